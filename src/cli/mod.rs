@@ -1,0 +1,71 @@
+//! The command line: one file per command.
+
+mod dev;
+mod plane;
+mod play;
+mod run;
+mod version;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::diagnostic::Diagnostic;
+
+/// Room for the deepest template and include chain that the limits allow. Only what is used is ever resident.
+const STACK_BYTES: usize = 64 << 20;
+
+/// Kubernetes operators from watches.yaml and YAML roles
+#[derive(Parser)]
+#[command(name = "understudy", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the operator, with the flags and environment of `ansible-operator run`
+    Run(Box<run::Arguments>),
+    /// Run a playbook once, with the flags and exit codes of `ansible-playbook`
+    Play(play::Arguments),
+    /// Run a project on a throw-away control plane and show what it does
+    Dev(dev::Arguments),
+    /// Start a throw-away control plane
+    #[command(hide = true)]
+    Plane(plane::Arguments),
+    /// Print the version, as `ansible-operator version` does
+    Version,
+}
+
+impl Command {
+    async fn execute(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Command::Run(arguments) => run::execute(*arguments).await,
+            Command::Play(arguments) => play::execute(arguments).await,
+            Command::Dev(arguments) => dev::execute(arguments).await,
+            Command::Plane(arguments) => plane::execute(arguments).await,
+            Command::Version => version::execute(),
+        }
+    }
+}
+
+/// Runs the `understudy` command with this process's arguments.
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    execute_on_runtime(command).unwrap_or_else(|error| {
+        let diagnostic = error.downcast().unwrap_or_else(|other| Diagnostic::new(format!("{other:#}")));
+        anstream::eprintln!("{}", diagnostic.render());
+        ExitCode::FAILURE
+    })
+}
+
+fn execute_on_runtime(command: Command) -> anyhow::Result<ExitCode> {
+    // An embedding program may have installed its own provider, which serves as well.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build()?;
+    // Spawned, so that it runs on one of the large stacks.
+    let outcome = runtime.block_on(runtime.spawn(command.execute()));
+    runtime.shutdown_background();
+    outcome?
+}

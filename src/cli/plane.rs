@@ -1,0 +1,10 @@
+//! `understudy plane`.
+
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+pub struct Arguments {}
+
+pub async fn execute(_arguments: Arguments) -> anyhow::Result<ExitCode> {
+    todo!()
+}

@@ -1,0 +1,32 @@
+//! A stand-in for `ansible-operator`: Kubernetes operators from `watches.yaml` and YAML roles.
+//!
+//! The product is the command line; [`main`] is the whole Rust API. `docs/architecture.md` is the map.
+
+// One group a layer: a module uses only those listed before it.
+mod diagnostic;
+mod process;
+mod secrets;
+mod value;
+
+mod settings;
+
+mod yaml;
+
+mod template;
+
+mod graph;
+
+mod cluster;
+
+mod modules;
+
+mod playbook;
+
+mod executor;
+
+mod operator;
+mod plane;
+
+mod cli;
+
+pub use cli::main;

@@ -1,0 +1,5 @@
+//! builtin modules.
+
+use super::Module;
+
+pub static MODULES: &[&Module] = &[];

@@ -1,0 +1,5 @@
+//! control modules.
+
+use super::Module;
+
+pub static MODULES: &[&Module] = &[];

@@ -1,0 +1,20 @@
+//! What tasks can do. A module is one [`Module`] declaration and one line in its family's `MODULES`.
+
+mod args;
+mod builtin;
+mod call;
+mod control;
+mod declaration;
+mod kubernetes;
+mod operator;
+mod outcome;
+pub mod plugins;
+mod registry;
+mod services;
+
+pub use args::Args;
+pub use call::{Call, Scope};
+pub use declaration::{FreeForm, Known, Module, Param, Type};
+pub use outcome::{Change, Failure, Outcome};
+pub use registry::{Action, Registry};
+pub use services::{Services, Worker};

@@ -1,0 +1,5 @@
+//! operator modules.
+
+use super::Module;
+
+pub static MODULES: &[&Module] = &[];

@@ -1,0 +1,64 @@
+//! What a module hands back.
+
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+
+use crate::template;
+use crate::value::Map;
+
+/// Evidence that a write altered an object. Only such changes make the operator run again.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Change {
+    /// "Secret shop/tls".
+    pub object: String,
+    /// "created", "updated" or "deleted".
+    pub verb: &'static str,
+    /// The paths that differ, such as `data.tls.key`. Never their values.
+    pub fields: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    /// What `register` stores: `changed` and the module's own keys. `ansible_facts` become variables, and
+    /// `warnings` and `diff` are shown. A non-zero `rc` fails the task.
+    pub result: Map,
+    pub changes: Vec<Change>,
+    pub requeue_after: Option<Duration>,
+    /// Ends when a second call might give another result, so that `until` need not sleep out its delay.
+    pub outdated: Option<BoxFuture<'static, ()>>,
+}
+
+impl From<Map> for Outcome {
+    fn from(result: Map) -> Outcome {
+        Outcome { result, ..Outcome::default() }
+    }
+}
+
+/// Why a task failed. The executor adds the task's name and place.
+#[derive(Debug, Default)]
+pub struct Failure {
+    pub msg: String,
+    /// More keys for `register`.
+    pub result: Map,
+    /// What was altered before it failed.
+    pub changes: Vec<Change>,
+    pub template_error: Option<Box<template::Error>>,
+}
+
+impl Failure {
+    pub fn new(msg: impl Into<String>) -> Failure {
+        Failure { msg: msg.into(), ..Failure::default() }
+    }
+
+    pub fn with_result(mut self, more: Map) -> Failure {
+        self.result.update(&more);
+        self
+    }
+}
+
+impl From<template::Error> for Failure {
+    fn from(error: template::Error) -> Failure {
+        Failure { msg: error.diagnostic.message.clone(), template_error: Some(Box::new(error)), ..Failure::default() }
+    }
+}

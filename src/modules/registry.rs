@@ -1,0 +1,4 @@
+//! From the name in a task to the module that it means.
+
+pub struct Registry;
+pub struct Action;

@@ -1,0 +1,1 @@
+//! The operator: watches, controllers, conditions, requeue, finalizers, leases and endpoints.

@@ -1,0 +1,11 @@
+//! The product through its real binary. One test program, so that all tests share one control plane and one link.
+
+mod support;
+
+mod builtin;
+mod dev;
+mod kubernetes;
+mod language;
+mod operator;
+mod plugins;
+mod templates;
