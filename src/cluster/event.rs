@@ -1,0 +1,43 @@
+//! What the watch on a primary kind tells its controller.
+
+use std::sync::Arc;
+
+use super::{Error, Kind, ObjectRef};
+use crate::value::{Text, Value};
+
+/// One version of an object, as compact JSON. Cloning it is a pointer copy.
+#[derive(Clone, Debug)]
+pub struct Snapshot(pub(super) Arc<str>);
+
+impl Snapshot {
+    /// Parses the object, anew on each call. One that is nested too deeply is an error.
+    pub fn value(&self) -> Result<Value, Error> {
+        Ok(serde_json::from_str(&self.0)?)
+    }
+}
+
+#[derive(Debug)]
+pub enum Event {
+    /// Every object in `namespace` (empty: all) has been announced, and changes will be. Also sent on recovery.
+    Watching { kind: Arc<Kind>, namespace: Text },
+    /// The watch is down and is being retried. Sent once per cause. If `error.is_not_found()` the CRD is missing;
+    /// if `error.is_forbidden()`, the rights.
+    Waiting { namespace: Text, error: Error },
+    /// A resource appeared, changed or went, by anyone's hand, ours too. Versions never go backwards.
+    /// `old` and `new` differ in their uid if it was recreated unseen.
+    Primary { object: ObjectRef, old: Option<Snapshot>, new: Option<Snapshot> },
+    /// Something happened to an object that matters to the resource `namespace`/`name`, which may be gone.
+    Dependent { namespace: Text, name: Text, object: ObjectRef, cause: Cause },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// Someone else edited more than the status of a watched dependent. The role should run.
+    Edited,
+    /// Someone else deleted a watched dependent. The role should run.
+    Deleted,
+    /// An object that the role read by name appeared, changed or went, under `follow_reads`. The role should run.
+    Followed,
+    /// Any other change to what a run declared or [`super::Cluster::observe`] read. Only health may differ.
+    Health,
+}
