@@ -2,6 +2,7 @@
 
 mod error;
 mod event;
+pub mod health;
 mod kind;
 mod request;
 mod selector;
@@ -28,6 +29,8 @@ pub struct Options {
     /// The proxy binds it when a child process first needs it, and takes a free one if it is 0 or in use.
     pub proxy_port: u16,
     pub on_request: Option<RequestHook>,
+    /// Asked before each attempt at a write of a run, or through [`Cluster::write`]. False refuses it.
+    pub fence: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
 }
 
 /// The process's connection to one cluster.
@@ -64,6 +67,11 @@ impl Cluster {
         todo!()
     }
 
+    /// The cache's copy, if it has one, however old.
+    pub fn peek(&self, _object: &ObjectRef) -> Option<Snapshot> {
+        todo!()
+    }
+
     /// From the cache if it has the answer, else from the server. Starts no watch.
     pub async fn get(&self, _object: &ObjectRef) -> Result<Option<Value>, Error> {
         todo!()
@@ -80,23 +88,8 @@ impl Cluster {
         todo!()
     }
 
-    /// The objects of `kind`, in the watched namespaces, that name `owner` by reference (and uid) or annotation.
-    pub async fn dependents(&self, _owner: &Owner, _kind: &Arc<Kind>) -> Result<Vec<Value>, Error> {
-        todo!()
-    }
-
     /// A write of our own: the cache shows it at once, and it causes no run through a dependent watch.
     pub async fn write(&self, _write: &Write) -> Result<Value, Error> {
-        todo!()
-    }
-
-    /// The held objects of `kind` in the watched namespaces, each with its holder. Always asks the server.
-    pub async fn held(&self, _kind: &Arc<Kind>) -> Result<Vec<(ObjectRef, Owner)>, Error> {
-        todo!()
-    }
-
-    /// Lifts the hold, if `object` exists and has one.
-    pub async fn release(&self, _object: &ObjectRef) -> Result<(), Error> {
         todo!()
     }
 
@@ -123,8 +116,14 @@ impl Owner {
     }
 }
 
+/// Called before an object is written with marks. Returns the `{labels, annotations}` to merge into its metadata.
+pub type Marker = Arc<dyn Fn(&Owner, &ObjectRef) -> Value + Send + Sync>;
+
+/// The finalizer that `hold: true` adds.
+pub const HOLD_FINALIZER: &str = "understudy.dev/hold";
+
 /// How a watch's runs treat the cluster.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Policy {
     pub inject_owner: bool,
     pub watch_dependents: bool,
@@ -134,6 +133,10 @@ pub struct Policy {
     pub follow_reads: bool,
     /// Ask the server for everything, as a finalizer's run should: it gets no second chance.
     pub live_reads: bool,
+    /// Marks what is put under `hold: true`, so that it can be found again.
+    pub marker: Option<Marker>,
+    /// Mark whatever a module creates, too.
+    pub mark_created: bool,
 }
 
 /// What a run did to the cluster. Each list is in order of first use, without repeats.
@@ -146,6 +149,8 @@ pub struct Journal {
     pub held: Vec<ObjectRef>,
     /// What it read by name, found or not.
     pub read: Vec<ObjectRef>,
+    /// The types of the conditions that it set on its owner.
+    pub conditions: Vec<Text>,
     /// It was stopped for acting on a stale read, which is no fault of the role's: run it again at once.
     pub stale: bool,
 }
