@@ -1,68 +1,136 @@
 //! YAML 1.1 text to values and back, as Ansible reads and writes it.
+//!
+//! Loading is a pipeline: `libyaml` or `json` gives events, and `compose` joins them into what a builder makes.
 
+mod builders;
+mod compose;
+mod dump;
+mod event;
+mod json;
+mod libyaml;
 mod node;
+mod scalar;
+#[cfg(test)]
+mod tests;
+pub mod vault;
+mod writer;
 
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
+pub use dump::{DumpOptions, dump};
 pub use node::{Node, NodeKind};
 
-use crate::diagnostic::{Diagnostic, Source};
+use self::builders::{Nodes, Values};
+use self::compose::Builder;
+use self::event::{Fault, Position, Span};
+use crate::diagnostic::{Diagnostic, Place, Source};
 use crate::settings::Settings;
 use crate::value::Value;
 
+/// The largest file that is read into memory.
+pub const MAX_FILE_SIZE: u64 = 64 << 20;
+const MAX_NESTING: usize = 128;
+/// How many values a text's aliases may stand for in all.
+const MAX_ALIASED_VALUES: usize = 1_000_000;
+
+const BYTE_ORDER_MARK: char = '\u{feff}';
+
+/// A file's bytes as they are stored, up to [`MAX_FILE_SIZE`].
+pub fn read_stored(path: &Path) -> io::Result<Vec<u8>> {
+    let file = File::open(path)?;
+    let stated_size = file.metadata()?.len();
+    let mut bytes = Vec::new();
+    // A device or a pipe states no size.
+    if stated_size > MAX_FILE_SIZE || file.take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_SIZE {
+        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", MAX_FILE_SIZE >> 20)));
+    }
+    Ok(bytes)
+}
+
+/// A project file's bytes, decrypted if it is a vault.
+pub fn read_bytes(path: &Path, settings: &Settings) -> Result<Vec<u8>, Diagnostic> {
+    read_and_decrypt(path, settings).map(|(bytes, _)| bytes)
+}
+
+/// Also tells whether the file was encrypted.
+fn read_and_decrypt(path: &Path, settings: &Settings) -> Result<(Vec<u8>, bool), Diagnostic> {
+    let unreadable =
+        |error: &dyn std::error::Error| Diagnostic::new(format!("cannot read {}: {error}", path.display()));
+    let bytes = read_stored(path).map_err(|error| unreadable(&error))?;
+    if !vault::is_encrypted(&bytes) {
+        return Ok((bytes, false));
+    }
+    Ok((vault::decrypt(&bytes, &settings.vault_passwords).map_err(|error| unreadable(&error))?, true))
+}
+
 /// Loads a project's file: one document of JSON or YAML, perhaps vault-encrypted. An empty file is a null node.
-pub fn load_file(_path: &Path, _settings: &Settings) -> Result<Node, Diagnostic> {
-    todo!()
+pub fn load_file(path: &Path, settings: &Settings) -> Result<Node, Diagnostic> {
+    let (bytes, was_encrypted) = read_and_decrypt(path, settings)?;
+    let lossy = String::from_utf8_lossy(&bytes);
+    let text = lossy.trim_start_matches(BYTE_ORDER_MARK);
+    // Errors quote their source, so of a vault they get only the shape.
+    let quotable = if was_encrypted { text.matches('\n').collect() } else { text.to_owned() };
+    let source = Source::new(path, quotable);
+    if let Some(chunk) = bytes.utf8_chunks().next().filter(|chunk| !chunk.invalid().is_empty()) {
+        let Position { line, column } = Position::START.after(chunk.valid());
+        let refusal = Diagnostic::at(&Place { source, line, column }, "the file is not UTF-8 text");
+        return Err(refusal.with_help("save it as UTF-8".to_owned()));
+    }
+    load(text, &source, settings)
 }
 
 /// As [`load_file`], for text already read.
-pub fn load_source(_source: Arc<Source>, _settings: &Settings) -> Result<Node, Diagnostic> {
-    todo!()
+pub fn load_source(source: Arc<Source>, settings: &Settings) -> Result<Node, Diagnostic> {
+    load(source.text.trim_start_matches(BYTE_ORDER_MARK), &source, settings)
 }
 
-/// Every document of `text`, as PyYAML's safe loader reads it (`from_yaml_all`, manifests). Builds no positions.
-pub fn parse_all(_text: &str) -> Result<Vec<Value>, Diagnostic> {
-    todo!()
-}
-
-/// The only document of `text`, or null if there is none (`from_yaml`).
-pub fn parse(_text: &str) -> Result<Value, Diagnostic> {
-    todo!()
-}
-
-/// The keyword arguments of `yaml.dump`.
-#[derive(Clone, Debug)]
-pub struct DumpOptions {
-    pub indent: Option<i32>,
-    pub width: Option<i32>,
-    /// `None` writes collections of scalars in flow style and the rest in block style.
-    pub default_flow_style: Option<bool>,
-    pub default_style: Option<char>,
-    pub sort_keys: bool,
-    pub allow_unicode: bool,
-    pub explicit_start: bool,
-    pub explicit_end: bool,
-    pub canonical: bool,
-}
-
-impl Default for DumpOptions {
-    fn default() -> DumpOptions {
-        DumpOptions {
-            indent: None,
-            width: None,
-            default_flow_style: None,
-            default_style: None,
-            sort_keys: true,
-            allow_unicode: true,
-            explicit_start: false,
-            explicit_end: false,
-            canonical: false,
-        }
+fn load(text: &str, source: &Arc<Source>, settings: &Settings) -> Result<Node, Diagnostic> {
+    let nodes = Nodes { source, vault_passwords: &settings.vault_passwords };
+    let documents = match json::Tokens::new(text) {
+        Some(tokens) => compose::documents(tokens, &nodes),
+        None => compose::documents(libyaml::Parser::new(text), &nodes),
+    };
+    let documents = documents
+        .map_err(|fault| Diagnostic::at(&nodes.place(fault.at), fault.problem).with_help(advice(text, fault.at)))?;
+    let mut documents = documents.into_iter().filter(|document| !document.is_null());
+    match (documents.next(), documents.next()) {
+        (_, Some(second)) => Err(Diagnostic::at(&second.place, "a second YAML document starts here")
+            .with_help("the file may hold only one: remove the `---` above".to_owned())),
+        (Some(only), None) => Ok(only),
+        (None, None) => Ok(nodes.scalar(Value::Null, Span { start: Position::START, last_line: 1 })),
     }
 }
 
-/// Writes `value` byte for byte as `to_yaml` does.
-pub fn dump(_value: &Value, _options: &DumpOptions) -> Result<String, Diagnostic> {
-    todo!()
+/// The likely cause of a fault on this line, if it shows one of the usual slips.
+fn advice(text: &str, at: Position) -> Option<String> {
+    let line = text.lines().nth(at.line as usize - 1)?;
+    let advice = if line.trim_start_matches(' ').starts_with('\t') {
+        "indent with spaces, not tabs"
+    } else if line.contains(": {{") || line.trim_start().starts_with("- {{") {
+        "a value that starts with `{{` must be quoted"
+    } else if line.matches(": ").count() > 1 && !line.contains(['"', '\'', '[']) {
+        "a value that holds `: ` must be quoted"
+    } else {
+        return None;
+    };
+    Some(advice.to_owned())
+}
+
+/// Every document of `text`, as PyYAML's safe loader reads it (`from_yaml_all`, manifests). Builds no positions.
+pub fn parse_all(text: &str) -> Result<Vec<Value>, Diagnostic> {
+    compose::documents(libyaml::Parser::new(text), &Values).map_err(|Fault { problem, at }| {
+        Diagnostic::new(format!("invalid YAML at line {}, column {}: {problem}", at.line, at.column))
+    })
+}
+
+/// The only document of `text`, or null if there is none (`from_yaml`).
+pub fn parse(text: &str) -> Result<Value, Diagnostic> {
+    let mut documents = parse_all(text)?;
+    match documents.len() {
+        0 | 1 => Ok(documents.pop().unwrap_or_default()),
+        count => Err(Diagnostic::new(format!("expected one YAML document, but found {count}"))),
+    }
 }
