@@ -27,8 +27,13 @@ pub trait Host {
     /// The variable as it is stored: templates in it are the engine's to render.
     fn variable(&self, name: &str) -> Result<Option<Value>, Error>;
 
-    /// Every defined name, for `vars`, `hostvars` and `varnames`.
+    /// Every defined name, for `vars` and `varnames`.
     fn variable_names(&self) -> Result<Vec<Text>, Error>;
+
+    /// As [`Host::variable`], for `hostvars`, which lacks the variables of plays and roles.
+    fn host_variable(&self, name: &str) -> Result<Option<Value>, Error>;
+
+    fn host_variable_names(&self) -> Result<Vec<Text>, Error>;
 
     /// The names known so far, for a suggestion in an error. Never blocks.
     fn names_for_help(&self) -> Vec<Text>;

@@ -1,13 +1,23 @@
 //! Jinja2 as Ansible runs it. Start at [`Engine`]; a render reaches variables and the world through a [`Host`].
 
+mod builtin;
+mod cache;
 mod error;
+mod files;
 mod host;
+mod jmespath;
+mod lookup;
+mod lookups;
+pub mod python;
 
 use std::path::Path;
 use std::sync::Arc;
 
+pub use builtin::{Builtin, Reference};
 pub use error::{Error, ErrorKind};
+pub use files::find_file;
 pub use host::{Host, Outside};
+pub use lookup::{Lookup, LookupCall};
 
 use crate::diagnostic::Diagnostic;
 use crate::settings::Settings;
@@ -152,11 +162,14 @@ impl Condition {
 }
 
 /// Whether rendering could change `value`: some string in it is not unsafe and holds a template marker.
-pub fn is_template(_value: &Value) -> bool {
-    todo!()
+pub fn is_template(value: &Value) -> bool {
+    value.holds(crate::value::Content::Template)
 }
 
-/// Finds `name` as Ansible does: under `subfolder` (`files`, `templates`, `vars`) of each folder, then in it.
-pub fn find_file(_search_path: &[std::path::PathBuf], _subfolder: &str, _name: &str) -> Option<std::path::PathBuf> {
-    todo!()
+/// The built-in filters, tests or lookups, by name, for the reference.
+pub fn reference(kind: PluginKind) -> Vec<Reference> {
+    match kind {
+        PluginKind::Lookup => lookups::LOOKUPS.iter().map(Builtin::reference).collect(),
+        PluginKind::Filter | PluginKind::Test => Vec::new(),
+    }
 }

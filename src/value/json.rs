@@ -1,15 +1,22 @@
 //! Values through serde. Whatever is deserialised comes from outside, so its strings are marked unsafe.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Serialize, Serializer};
 
-use super::{List, Map, Text, Value};
+use super::{List, Map, Text, Value, iso_format};
 
 impl Value {
     /// JSON for the wire. Users see Python's spelling instead.
     pub fn to_compact_json(&self) -> String {
         serde_json::to_string(self).expect("every value has a JSON form")
+    }
+
+    /// Reads JSON without marking its strings, for callers that decide themselves whether it is unsafe.
+    pub fn from_trusted_json(text: &str) -> Result<Value, serde_json::Error> {
+        let mut input = serde_json::Deserializer::from_str(text);
+        let value = AnyValue { is_unsafe: false }.deserialize(&mut input)?;
+        input.end().map(|()| value)
     }
 }
 
@@ -28,7 +35,8 @@ impl Serialize for Value {
             Value::List(list) | Value::Tuple(list) => out.collect_seq(list.iter()),
             Value::Map(map) => out.collect_map(map.iter().map(|(key, value)| (JsonKey(key), value))),
             Value::Date(date) => out.collect_str(date),
-            Value::DateTime(time, _) => out.collect_str(time),
+            Value::DateTime(time, offset) => out.serialize_str(&iso_format(*time, *offset, 'T')),
+            Value::Duration(_) | Value::Vault(_) | Value::Object(_) => out.collect_str(self),
         }
     }
 }
@@ -46,11 +54,22 @@ impl Serialize for JsonKey<'_> {
 
 impl<'de> Deserialize<'de> for Value {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Value, D::Error> {
-        input.deserialize_any(AnyValue)
+        AnyValue { is_unsafe: true }.deserialize(input)
     }
 }
 
-struct AnyValue;
+#[derive(Clone, Copy)]
+struct AnyValue {
+    is_unsafe: bool,
+}
+
+impl<'de> DeserializeSeed<'de> for AnyValue {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Value, D::Error> {
+        input.deserialize_any(self)
+    }
+}
 
 impl<'de> Visitor<'de> for AnyValue {
     type Value = Value;
@@ -80,16 +99,16 @@ impl<'de> Visitor<'de> for AnyValue {
     }
 
     fn visit_str<E>(self, text: &str) -> Result<Value, E> {
-        Ok(Text::from(text).into_unsafe().into())
+        Ok(if self.is_unsafe { Text::from(text).into_unsafe().into() } else { text.into() })
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        let list: Result<List, _> = std::iter::from_fn(|| items.next_element::<Value>().transpose()).collect();
+        let list: Result<List, _> = std::iter::from_fn(|| items.next_element_seed(self).transpose()).collect();
         list.map(Value::List)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut pairs: A) -> Result<Value, A::Error> {
-        let map: Result<Map, _> = std::iter::from_fn(|| pairs.next_entry::<Value, Value>().transpose()).collect();
+        let map: Result<Map, _> = std::iter::from_fn(|| pairs.next_entry_seed(self, self).transpose()).collect();
         map.map(Value::Map)
     }
 }

@@ -1,13 +1,91 @@
 //! A shared, copy-on-write mapping that keeps its keys in the order they came.
 
-use std::sync::Arc;
+use std::fmt;
 
 use indexmap::{Equivalent, IndexMap};
 
-use super::{NULL, Value};
+use super::shared::{LONGEST_COPIED, Shared, Storage};
+use super::{Content, NULL, Summary, Value};
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Map(Arc<IndexMap<Value, Value, foldhash::fast::RandomState>>);
+#[derive(Clone, Default)]
+pub struct Map(pub(super) Shared<Entries>);
+
+pub(super) enum Entries {
+    Flat(IndexMap<Value, Value, foldhash::fast::RandomState>),
+    Tree(Box<Tree>),
+}
+
+#[derive(Clone)]
+pub(super) struct Tree {
+    entries: imbl::Vector<(Value, Value)>,
+    positions: imbl::HashMap<Value, usize>,
+}
+
+impl Default for Entries {
+    fn default() -> Entries {
+        Entries::Flat(IndexMap::default())
+    }
+}
+
+impl Storage for Entries {
+    fn fork(&self) -> Entries {
+        match self {
+            Entries::Flat(entries) if entries.len() <= LONGEST_COPIED => Entries::Flat(entries.clone()),
+            Entries::Flat(entries) => Entries::Tree(Box::new(Tree {
+                entries: entries.iter().map(|(key, value)| (key.clone(), value.clone())).collect(),
+                positions: entries.keys().cloned().zip(0usize..).collect(),
+            })),
+            Entries::Tree(tree) => Entries::Tree(tree.clone()),
+        }
+    }
+}
+
+impl Entries {
+    fn position(&self, key: &Value) -> Option<usize> {
+        match self {
+            Entries::Flat(entries) => entries.get_index_of(key),
+            Entries::Tree(tree) => tree.positions.get(key).copied(),
+        }
+    }
+
+    fn position_of_name(&self, key: &str) -> Option<usize> {
+        match self {
+            Entries::Flat(entries) => entries.get_index_of(key),
+            Entries::Tree(_) => self.position(&key.into()),
+        }
+    }
+
+    fn at(&self, position: usize) -> (&Value, &Value) {
+        match self {
+            Entries::Flat(entries) => entries.get_index(position).expect("a position is within the mapping"),
+            Entries::Tree(tree) => {
+                let (key, value) = &tree.entries[position];
+                (key, value)
+            }
+        }
+    }
+
+    fn value_at(&mut self, position: usize) -> &mut Value {
+        match self {
+            Entries::Flat(entries) => &mut entries[position],
+            Entries::Tree(tree) => &mut tree.entries[position].1,
+        }
+    }
+
+    fn insert(&mut self, key: Value, value: Value) -> Option<Value> {
+        match self {
+            Entries::Flat(entries) => entries.insert(key, value),
+            Entries::Tree(tree) => match tree.positions.get(&key) {
+                Some(position) => Some(std::mem::replace(&mut tree.entries[*position].1, value)),
+                None => {
+                    tree.positions.insert(key.clone(), tree.entries.len());
+                    tree.entries.push_back((key, value));
+                    None
+                }
+            },
+        }
+    }
+}
 
 impl Equivalent<Value> for str {
     fn equivalent(&self, key: &Value) -> bool {
@@ -21,7 +99,10 @@ impl Map {
     }
 
     pub fn len(&self) -> usize {
-        self.0.len()
+        match self.0.storage() {
+            Entries::Flat(entries) => entries.len(),
+            Entries::Tree(tree) => tree.entries.len(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -29,21 +110,30 @@ impl Map {
     }
 
     pub fn get(&self, key: &str) -> Option<&Value> {
-        self.0.get(key)
+        let entries = self.0.storage();
+        entries.position_of_name(key).map(|position| entries.at(position).1)
     }
 
     /// As [`Map::get`], for a key of any type.
     pub fn get_key(&self, key: &Value) -> Option<&Value> {
-        self.0.get(key)
+        let entries = self.0.storage();
+        entries.position(key).map(|position| entries.at(position).1)
     }
 
     pub fn get_mut(&mut self, key: &str) -> Option<&mut Value> {
-        Arc::make_mut(&mut self.0).get_mut(key)
+        let position = self.0.storage().position_of_name(key)?;
+        Some(self.0.edit(|_, _| None).value_at(position))
     }
 
     /// The value under `key`, for editing; null is put there if it is missing.
     pub fn entry(&mut self, key: &str) -> &mut Value {
-        Arc::make_mut(&mut self.0).entry(key.into()).or_default()
+        let end = self.len();
+        let entries = self.0.edit(|_, _| None);
+        let position = entries.position_of_name(key).unwrap_or_else(|| {
+            entries.insert(key.into(), Value::Null);
+            end
+        });
+        entries.value_at(position)
     }
 
     pub fn contains_key(&self, key: &str) -> bool {
@@ -51,23 +141,44 @@ impl Map {
     }
 
     pub fn insert(&mut self, key: impl Into<Value>, value: impl Into<Value>) -> Option<Value> {
-        Arc::make_mut(&mut self.0).insert(key.into(), value.into())
+        let (key, value) = (key.into(), value.into());
+        let entries = self.0.edit(|summary, entries| match entries.position(&key) {
+            Some(position) => summary.replacing(entries.at(position).1.summary(), value.summary()),
+            None => Some(summary.with_entry(&key, &value)),
+        });
+        entries.insert(key, value)
     }
 
     pub fn remove(&mut self, key: &str) -> Option<Value> {
-        self.get(key)?;
-        Arc::make_mut(&mut self.0).shift_remove(key)
+        self.0.storage().position_of_name(key).and_then(|position| self.remove_at(position))
     }
 
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&Value, &Value)> + Clone + Send {
-        self.0.iter()
+    /// As [`Map::remove`], for a key of any type.
+    pub fn remove_key(&mut self, key: &Value) -> Option<Value> {
+        self.0.storage().position(key).and_then(|position| self.remove_at(position))
     }
 
-    pub fn keys(&self) -> impl DoubleEndedIterator<Item = &Value> + Clone + Send {
+    fn remove_at(&mut self, position: usize) -> Option<Value> {
+        match self.0.edit(|_, _| None) {
+            Entries::Flat(entries) => entries.shift_remove_index(position).map(|(_, value)| value),
+            // Every later position changes, so the tree is not worth keeping.
+            Entries::Tree(tree) => {
+                let (_, value) = tree.entries.remove(position);
+                *self = std::mem::take(&mut tree.entries).into_iter().collect();
+                Some(value)
+            }
+        }
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&Value, &Value)> + ExactSizeIterator + Clone + Send {
+        (0..self.len()).map(|position| self.0.storage().at(position))
+    }
+
+    pub fn keys(&self) -> impl DoubleEndedIterator<Item = &Value> + ExactSizeIterator + Clone + Send {
         self.iter().map(|(key, _)| key)
     }
 
-    pub fn values(&self) -> impl DoubleEndedIterator<Item = &Value> + Clone + Send {
+    pub fn values(&self) -> impl DoubleEndedIterator<Item = &Value> + ExactSizeIterator + Clone + Send {
         self.iter().map(|(_, value)| value)
     }
 
@@ -76,6 +187,56 @@ impl Map {
         for (key, value) in other.iter() {
             self.insert(key.clone(), value.clone());
         }
+    }
+
+    pub(super) fn summary(&self) -> Summary {
+        self.0.summary(|| self.iter().fold(Summary::EMPTY_COLLECTION, |sum, (key, value)| sum.with_entry(key, value)))
+    }
+
+    /// Replaces the values that hold `content`.
+    pub(super) fn rewrite(mut self, content: Content, change: fn(Value) -> Value) -> Map {
+        for position in self.summary().holders(content, self.values().map(Value::summary)) {
+            let (key, value) = self.0.storage().at(position);
+            let (key, value) = (key.clone(), change(value.clone()));
+            self.insert(key, value);
+        }
+        self
+    }
+
+    pub(super) fn into_unsafe(mut self) -> Map {
+        let marked = |(key, value): (&Value, &Value)| (key.clone().into_unsafe(), value.clone().into_unsafe());
+        let entries = self.iter().map(|(key, value)| Summary::default().with_entry(key, value));
+        for position in self.summary().holders(Content::SafeText, entries) {
+            let (key, value) = marked(self.0.storage().at(position));
+            let edited = self.0.edit(|summary, entries| {
+                let (old_key, old_value) = entries.at(position);
+                summary
+                    .replacing(old_key.key_summary(), key.key_summary())?
+                    .replacing(old_value.summary(), value.summary())
+            });
+            match edited {
+                Entries::Flat(entries) => {
+                    entries[position] = value;
+                    // The new key equals the old one, so it cannot clash with another.
+                    let _ = entries.replace_index(position, key);
+                }
+                Entries::Tree(tree) => tree.entries[position] = (key, value),
+            }
+        }
+        self
+    }
+}
+
+impl PartialEq for Map {
+    fn eq(&self, other: &Map) -> bool {
+        self.0.address() == other.0.address()
+            || (self.len() == other.len() && self.iter().all(|(key, value)| other.get_key(key) == Some(value)))
+    }
+}
+
+impl fmt::Debug for Map {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self.iter()).finish()
     }
 }
 
@@ -90,6 +251,6 @@ impl std::ops::Index<&str> for Map {
 
 impl<K: Into<Value>, V: Into<Value>> FromIterator<(K, V)> for Map {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Map {
-        Map(Arc::new(pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect()))
+        Map(Shared::new(Entries::Flat(pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect())))
     }
 }

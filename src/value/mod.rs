@@ -6,21 +6,32 @@ mod convert;
 mod json;
 mod list;
 mod map;
+mod object;
+mod order;
+mod python_json;
+mod repr;
+mod shared;
+mod summary;
 mod text;
 
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
 pub(crate) use convert::map;
 pub use list::List;
 pub use map::Map;
+pub use object::Object;
+pub use order::try_sort;
+pub use python_json::JsonOptions;
+pub use repr::{float_repr, is_printable, iso_format};
+pub use shared::Identity;
+pub use summary::{Content, Summary};
 pub use text::Text;
 
 /// What the `omit` variable holds. An argument with this value is dropped.
 pub const OMIT: &str = "__omit_place_holder__6f0b1c7d52e94a38b1f3a9c04d7e85216ab3c9de";
 
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub enum Value {
     #[default]
     Null,
@@ -35,6 +46,12 @@ pub enum Value {
     Date(jiff::civil::Date),
     /// A wall-clock time, with its offset if it has one.
     DateTime(jiff::civil::DateTime, Option<jiff::tz::Offset>),
+    /// The difference of two dates.
+    Duration(jiff::SignedDuration),
+    /// A `!vault` value that could not be decrypted, with the reason. It fails the template that uses it.
+    Vault(Text),
+    /// Something that exists only while a template renders: a macro, a loop, an undefined value.
+    Object(Arc<dyn Object>),
 }
 
 static NULL: Value = Value::Null;
@@ -110,7 +127,9 @@ impl Value {
             Value::Bytes(bytes) => !bytes.is_empty(),
             Value::List(list) | Value::Tuple(list) => !list.is_empty(),
             Value::Map(map) => !map.is_empty(),
-            _ => true,
+            Value::Duration(duration) => !duration.is_zero(),
+            Value::Object(object) => object.is_truthy(),
+            Value::Date(_) | Value::DateTime(..) | Value::Vault(_) => true,
         }
     }
 
@@ -140,39 +159,19 @@ impl Value {
             Value::Map(_) => "dict",
             Value::Date(_) => "date",
             Value::DateTime(..) => "datetime",
+            Value::Duration(_) => "timedelta",
+            Value::Vault(_) => "AnsibleVaultEncryptedUnicode",
+            Value::Object(object) => object.type_name(),
         }
     }
 
-    /// The same value with every string, keys too, marked as data that is never evaluated.
-    pub fn into_unsafe(self) -> Value {
-        let marked = |value: &Value| value.clone().into_unsafe();
-        match self {
-            Value::Str(text) => Value::Str(text.into_unsafe()),
-            Value::List(list) => Value::List(list.iter().map(marked).collect()),
-            Value::Tuple(list) => Value::Tuple(list.iter().map(marked).collect()),
-            Value::Map(map) => Value::Map(map.iter().map(|(key, value)| (marked(key), marked(value))).collect()),
-            other => other,
-        }
-    }
-
-    fn as_number(&self) -> Option<f64> {
+    /// A boolean, integer or float, as a float.
+    pub fn as_number(&self) -> Option<f64> {
         match self {
             Value::Bool(flag) => Some(f64::from(*flag)),
             Value::Int(number) => Some(*number as f64),
             Value::Float(number) => Some(*number),
             _ => None,
-        }
-    }
-}
-
-/// Python's `str()`.
-impl std::fmt::Display for Value {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Value::Null => f.write_str("None"),
-            Value::Bool(flag) => f.write_str(if *flag { "True" } else { "False" }),
-            Value::Str(text) => f.write_str(text),
-            other => f.write_str(&other.to_compact_json()),
         }
     }
 }
@@ -196,7 +195,10 @@ impl PartialEq for Value {
             (Value::List(a), Value::List(b)) | (Value::Tuple(a), Value::Tuple(b)) => a == b,
             (Value::Map(a), Value::Map(b)) => a == b,
             (Value::Date(a), Value::Date(b)) => a == b,
-            (Value::DateTime(a, x), Value::DateTime(b, y)) => (a, x) == (b, y),
+            (Value::DateTime(..), Value::DateTime(..)) => self.compare(other).is_some_and(|order| order.is_eq()),
+            (Value::Duration(a), Value::Duration(b)) => a == b,
+            (Value::Vault(a), Value::Vault(b)) => a == b,
+            (Value::Object(a), Value::Object(b)) => Arc::ptr_eq(a, b),
             (a, b) => a.as_number().is_some_and(|number| Some(number) == b.as_number()),
         }
     }
@@ -217,6 +219,11 @@ impl Hash for Value {
             Value::Str(text) => text.hash(state),
             Value::Bytes(bytes) => bytes.hash(state),
             Value::List(list) | Value::Tuple(list) => list.iter().for_each(|item| item.hash(state)),
+            // Equal mappings may differ in order, so their entries are summed.
+            Value::Map(map) => {
+                let hasher = foldhash::fast::FixedState::default();
+                map.iter().fold(0u64, |sum, entry| sum.wrapping_add(hasher.hash_one(entry))).hash(state);
+            }
             other => other.as_number().map(|number| (number + 0.0).to_bits()).hash(state),
         }
     }

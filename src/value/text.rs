@@ -8,6 +8,7 @@ use std::sync::Arc;
 pub struct Text {
     characters: Arc<str>,
     is_unsafe: bool,
+    is_verbatim: bool,
 }
 
 impl Text {
@@ -23,11 +24,26 @@ impl Text {
     pub fn into_unsafe(self) -> Text {
         Text { is_unsafe: true, ..self }
     }
+
+    /// Whether this stays text when it is a template's whole output, however much it looks like a list.
+    pub fn is_verbatim(&self) -> bool {
+        self.is_verbatim
+    }
+
+    pub fn into_verbatim(self) -> Text {
+        Text { is_verbatim: true, ..self }
+    }
+
+    /// Whether rendering could change this text.
+    pub fn is_template(&self) -> bool {
+        let opens_tag = |(at, _): (usize, &str)| matches!(self.as_bytes().get(at + 1), Some(b'{' | b'%' | b'#'));
+        !self.is_unsafe && (self.match_indices('{').any(opens_tag) || self.starts_with("#jinja2:"))
+    }
 }
 
 impl From<&str> for Text {
     fn from(text: &str) -> Text {
-        Text { characters: text.into(), is_unsafe: false }
+        Text { characters: text.into(), is_unsafe: false, is_verbatim: false }
     }
 }
 

@@ -102,6 +102,7 @@ fn represent(value: &Value) -> Option<(Type, Cow<'_, str>)> {
             (Type::Binary, bytes.chunks(57).map(|line| BASE64_STANDARD.encode(line) + "\n").collect())
         }
         Value::Date(_) | Value::DateTime(..) => (Type::Timestamp, value.to_string().into()),
+        Value::Duration(_) | Value::Vault(_) | Value::Object(_) => (Type::Str, value.to_string().into()),
     })
 }
 

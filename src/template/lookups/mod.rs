@@ -1,0 +1,5 @@
+//! The built-in lookups.
+
+use super::Lookup;
+
+pub const LOOKUPS: &[Lookup] = &[];
