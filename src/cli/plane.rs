@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-use crate::plane::{Options, Plane, Programs, until_interrupted};
+use crate::plane::{Interruption, Options, Plane, Programs};
 
 /// Prints the plane's folder once it is ready, and ends when standard input closes.
 ///
@@ -22,7 +22,7 @@ pub struct Arguments {
 
 pub async fn execute(arguments: Arguments) -> Result<ExitCode> {
     let options = Options { controllers: !arguments.bare, api_server_flags: arguments.api_server_flags };
-    until_interrupted(serve(&options)).await?;
+    Interruption::listen()?.unless(serve(&options)).await?;
     Ok(ExitCode::SUCCESS)
 }
 

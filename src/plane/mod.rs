@@ -3,8 +3,12 @@
 //! There is no node, so Pods never start. Start reading at [`Plane::start`].
 
 mod credentials;
+mod download;
+mod install;
+mod interruption;
 mod programs;
 mod servers;
+mod simulation;
 mod warden;
 
 use std::net::{Ipv4Addr, TcpListener};
@@ -14,16 +18,18 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use tokio::signal::unix::{SignalKind, signal};
 
+pub use interruption::Interruption;
 pub use programs::Programs;
 use servers::{Ports, Server};
+pub use simulation::{Simulated, simulate_node};
 use warden::Warden;
 
 const START_TIMEOUT: Duration = Duration::from_secs(180);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 const PROBE_INTERVAL: Duration = Duration::from_millis(100);
 const START_ATTEMPTS: u32 = 5;
+const BIN: &str = "bin";
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -78,6 +84,9 @@ impl Plane {
         let ports = Ports { etcd: free_port()?, etcd_peer: free_port()?, api: free_port()? };
         credentials::write(warden.folder(), &ports.api_url())?;
         servers::write_audit_policy(warden.folder())?;
+        let bin = warden.folder().join(BIN);
+        std::fs::create_dir(&bin)?;
+        std::os::unix::fs::symlink(programs.path(programs::KUBECTL)?, bin.join(programs::KUBECTL))?;
         let client = connect(&warden.folder().join(credentials::ADMIN_KUBECONFIG)).await?;
         let (programs, options) = (programs.clone(), options.clone());
         let mut plane = Plane { warden, servers: Vec::new(), programs, options, ports, client };
@@ -92,6 +101,11 @@ impl Plane {
     /// Holds `kubeconfig`, `operator.kubeconfig`, `audit.log`, the certificates and each server's log.
     pub fn folder(&self) -> &Path {
         self.warden.folder()
+    }
+
+    /// Holds `kubectl`, wherever that was found.
+    pub fn bin(&self) -> PathBuf {
+        self.folder().join(BIN)
     }
 
     /// An administrator's.
@@ -182,20 +196,6 @@ impl Plane {
         let log = String::from_utf8_lossy(&log);
         let lines: Vec<&str> = log.lines().collect();
         lines[lines.len().saturating_sub(8)..].join("\n")
-    }
-}
-
-/// Runs `work`, but drops it, and so any plane that it owns, on Ctrl-C, SIGTERM or a closed terminal.
-pub async fn until_interrupted(work: impl Future<Output = Result<()>>) -> Result<()> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut hangup = signal(SignalKind::hangup())?;
-    tokio::select! {
-        biased;
-        _ = interrupt.recv() => Ok(()),
-        _ = terminate.recv() => Ok(()),
-        _ = hangup.recv() => Ok(()),
-        outcome = work => outcome,
     }
 }
 

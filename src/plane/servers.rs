@@ -31,7 +31,7 @@ pub enum Server {
 }
 
 impl Server {
-    pub fn program(self) -> &'static str {
+    pub const fn program(self) -> &'static str {
         match self {
             Server::Etcd => "etcd",
             Server::Api => "kube-apiserver",

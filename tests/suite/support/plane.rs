@@ -1,7 +1,7 @@
 //! A real control plane, and an administrator's JSON client for it.
 
 use std::ffi::OsString;
-use std::io::{BufRead, BufReader, Read, Seek, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::{Arc, LazyLock};
@@ -27,11 +27,10 @@ pub struct Plane {
     http: reqwest::Client,
 }
 
-/// The `understudy plane` process.
+/// The `understudy plane` process. It shares our standard error, so that a first installation shows its progress.
 struct Keeper {
     child: Child,
     answers: BufReader<ChildStdout>,
-    complaints: std::fs::File,
 }
 
 impl Keeper {
@@ -40,8 +39,7 @@ impl Keeper {
         if self.answers.read_line(&mut text).unwrap() > 0 {
             return Ok(text.trim_end().to_owned());
         }
-        self.complaints.rewind().and_then(|()| self.complaints.read_to_string(&mut text)).unwrap();
-        Err(format!("the tests need a control plane, and it failed:\n{text}"))
+        Err("the tests need a control plane, and it failed: its error is on standard error, above".to_owned())
     }
 }
 
@@ -59,13 +57,12 @@ impl Plane {
     }
 
     fn start(flags: &[&str]) -> Result<Plane, String> {
-        let complaints = tempfile::tempfile().unwrap();
         let mut command = Command::new(env!("CARGO_BIN_EXE_understudy"));
         // Without this translation, exec reaches the stand-in node as a WebSocket and not as SPDY.
         command.arg("plane").args(flags).args(["--", "--feature-gates=TranslateStreamCloseWebsocketRequests=false"]);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(complaints.try_clone().unwrap());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = command.spawn().unwrap();
-        let mut keeper = Keeper { answers: BufReader::new(child.stdout.take().unwrap()), child, complaints };
+        let mut keeper = Keeper { answers: BufReader::new(child.stdout.take().unwrap()), child };
         let folder = PathBuf::from(keeper.answer()?);
         let config = read_json(&folder.join("kubeconfig"));
         let authority = reqwest::Certificate::from_pem(&std::fs::read(folder.join("ca.crt")).unwrap()).unwrap();
