@@ -1,6 +1,7 @@
 //! The throw-away control plane, and `understudy dev` on top of it.
 
 mod install;
+mod node;
 mod plane;
 mod session;
 

@@ -1,6 +1,7 @@
 //! What the tests share: a real control plane, scratch projects, a running operator, and patient assertions.
 
 mod namespace;
+mod node;
 mod operator;
 mod plane;
 mod process;
@@ -10,6 +11,7 @@ mod waiting;
 use std::sync::LazyLock;
 
 pub use namespace::{Namespace, Request, condition};
+pub use node::Node;
 pub use operator::Operator;
 pub use plane::{Plane, plane};
 pub use process::{Process, free_port};
