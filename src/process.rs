@@ -121,6 +121,31 @@ pub fn return_code(status: ExitStatus) -> i32 {
     status.code().or(status.signal().map(|signal| -signal)).unwrap_or(-1)
 }
 
+/// Splits a command line as Python's `shlex.split` does. Unlike a shell, it gives `#` no meaning.
+pub fn split_words(line: &str) -> Result<Vec<String>, &'static str> {
+    let (mut words, mut word, mut quote) = (Vec::new(), None::<String>, None);
+    let mut characters = line.chars();
+    while let Some(c) = characters.next() {
+        if quote.is_none() && matches!(c, ' ' | '\t' | '\r' | '\n') {
+            words.extend(word.take());
+            continue;
+        }
+        let word = word.get_or_insert_default();
+        match (quote, c) {
+            (None, '"' | '\'') => quote = Some(c),
+            _ if quote == Some(c) => quote = None,
+            (None | Some('"'), '\\') => {
+                let escaped = characters.next().ok_or("No escaped character")?;
+                word.extend((quote.is_some() && !matches!(escaped, '"' | '\\')).then_some('\\'));
+                word.push(escaped);
+            }
+            _ => word.push(c),
+        }
+    }
+    words.extend(word);
+    if quote.is_some() { Err("No closing quotation") } else { Ok(words) }
+}
+
 /// As PID 1, collects the orphans that a container leaves to us, for ever. Otherwise returns at once.
 pub async fn reap_orphans() -> io::Result<()> {
     if std::process::id() != 1 {

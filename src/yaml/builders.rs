@@ -54,14 +54,11 @@ impl Nodes<'_> {
         Node { place: self.place(span.start), last_line: span.last_line, kind }
     }
 
-    /// Ansible decrypts a value when it is used, so one that we cannot decrypt becomes a template that fails then.
+    /// Ansible decrypts a value when it is used, so one that we cannot decrypt fails only then.
     fn decrypted(&self, node: &Node) -> Option<Node> {
         let value = match vault::decrypt(node.as_str()?.as_bytes(), self.vault_passwords) {
             Ok(plain) => Value::from(&*String::from_utf8_lossy(&plain)).into_unsafe(),
-            Err(error) => {
-                let reason = format!("{}: {error}", node.place).replace(['\'', '\\'], "_");
-                format!("{{{{ undef() | mandatory('{reason}') }}}}").into()
-            }
+            Err(error) => Value::Vault(format!("{}: cannot use the value: {error}", node.place).into()),
         };
         Some(Node { kind: NodeKind::Scalar(value), ..node.clone() })
     }

@@ -50,7 +50,7 @@ pub fn encrypt(plain: &[u8], password: &[u8], salt: &[u8], label: &str) -> Strin
         "" | "default" => format!("{MAGIC}1.1;AES256\n"),
         label => format!("{MAGIC}1.2;AES256;{label}\n"),
     };
-    body.as_bytes().chunks(80).fold(header, |text, line| text + &String::from_utf8_lossy(line) + "\n")
+    body.as_bytes().chunks(80).fold(header, |text, line| text + &*String::from_utf8_lossy(line) + "\n")
 }
 
 /// The salt, the signature and the encrypted data.
