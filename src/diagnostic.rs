@@ -95,11 +95,17 @@ pub struct Diagnostic {
     pub help: Option<String>,
     /// How the place was reached, innermost first: "included from roles/app/tasks/main.yml:3".
     pub notes: Vec<String>,
+    /// The trouble is a file or role that is not there, rather than one that is wrong.
+    pub not_found: bool,
 }
 
 impl Diagnostic {
     pub fn new(message: impl Into<String>) -> Diagnostic {
-        Diagnostic { message: message.into(), place: None, help: None, notes: Vec::new() }
+        Diagnostic { message: message.into(), place: None, help: None, notes: Vec::new(), not_found: false }
+    }
+
+    pub fn not_found(message: impl Into<String>) -> Diagnostic {
+        Diagnostic { not_found: true, ..Diagnostic::new(message) }
     }
 
     pub fn at(place: &Place, message: impl Into<String>) -> Diagnostic {

@@ -8,8 +8,10 @@ mod process;
 mod secrets;
 mod value;
 
+mod key_value;
 mod settings;
 
+mod variables;
 mod yaml;
 
 mod template;

@@ -60,6 +60,12 @@ pub fn main() -> ExitCode {
     })
 }
 
+/// For commands that a person reads: warnings go to standard error as plain lines.
+fn print_warnings() {
+    let lines = tracing_subscriber::fmt().with_max_level(tracing::Level::WARN).with_writer(anstream::stderr);
+    lines.without_time().with_target(false).init();
+}
+
 fn execute_on_runtime(command: Command) -> anyhow::Result<ExitCode> {
     // An embedding program may have installed its own provider, which serves as well.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();

@@ -87,4 +87,14 @@ pub struct Report {
     pub changes: Vec<TaskChange>,
     /// What the first `requeue_after` task asked for.
     pub requeue_after: Option<Duration>,
+    /// Set if the last failure is one at which Ansible stops with no recap.
+    pub abort: Option<Abort>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Abort {
+    /// An included file does not parse.
+    Malformed,
+    /// A handler or an imported file is not there.
+    NotFound,
 }

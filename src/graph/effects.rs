@@ -1,39 +1,46 @@
-//! What a task touches outside its variables.
+//! Everything that a task reads and writes.
 
+use std::collections::BTreeSet;
+
+use super::Footprint;
 use crate::value::Text;
 
-/// Objects of the cluster. A part that is `None` is not known, and matches anything.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Objects {
-    /// As the author spelt it: `ConfigMap`, `configmaps` or `cm`.
-    pub kind: Option<Text>,
-    pub namespace: Option<Text>,
-    pub name: Option<Text>,
+/// Names of variables.
+#[derive(Clone, Debug, Default)]
+pub struct Names {
+    pub listed: BTreeSet<Text>,
+    /// Others too, which only the run will tell.
+    pub any: bool,
 }
 
-/// What a module does to the world. The default is nothing, which lets its task run at any time.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Footprint {
-    pub reads: Vec<Objects>,
-    pub writes: Vec<Objects>,
-    pub reads_files: bool,
-    pub writes_files: bool,
-    /// It lets time pass on purpose, so what follows expects to see a later world.
-    pub waits: bool,
-    /// It may do anything, so it is a barrier.
-    pub unknown: bool,
+impl Names {
+    pub fn may_include(&self, name: &str) -> bool {
+        self.any || self.listed.contains(name)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        !self.any && self.listed.is_empty()
+    }
+
+    pub fn absorb(&mut self, other: &Names) {
+        self.listed.extend(other.listed.iter().cloned());
+        self.any |= other.any;
+    }
 }
 
-impl Footprint {
-    pub fn unknown() -> Footprint {
-        Footprint { unknown: true, ..Footprint::default() }
-    }
+/// `writes` and `footprint` cover all that a task can do. `reads` may fall short, since a variable's value can be
+/// a template that names others; the executor checks each read as it happens.
+#[derive(Clone, Debug, Default)]
+pub struct Effects {
+    pub reads: Names,
+    pub writes: Names,
+    pub footprint: Footprint,
+}
 
-    pub fn reading_files() -> Footprint {
-        Footprint { reads_files: true, ..Footprint::default() }
-    }
-
-    pub fn writing_files() -> Footprint {
-        Footprint { reads_files: true, writes_files: true, ..Footprint::default() }
+impl Effects {
+    pub fn absorb(&mut self, other: &Effects) {
+        self.reads.absorb(&other.reads);
+        self.writes.absorb(&other.writes);
+        self.footprint.absorb(&other.footprint);
     }
 }

@@ -4,7 +4,7 @@ use super::Failure;
 use crate::value::{Map, Value};
 
 /// Under their proper names, converted to their types, with defaults filled in. Null counts as not given.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Args {
     values: Map,
 }

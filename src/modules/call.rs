@@ -5,13 +5,20 @@ use std::process::Command;
 
 use futures::future::BoxFuture;
 
-use super::{Args, Failure, Services};
+use super::{Args, Failure, Jobs, Services};
+use crate::diagnostic::Diagnostic;
 use crate::template::{self, Engine, ErrorKind, Host};
 use crate::value::Map;
 
 /// A task's view of its variables, supplied by the executor.
 pub trait Scope: Host + Sync {
     fn engine(&self) -> &Engine;
+
+    /// The variables in a YAML file, parsed once for as long as it does not change.
+    fn vars_file(&self, path: &Path) -> Result<Map, Diagnostic>;
+
+    /// The run's background tasks.
+    fn jobs(&self) -> &Jobs;
 
     /// Ends when the question last answered with `Blocked` is worth asking again, and fails if it never will be.
     fn unblocked(&self) -> BoxFuture<'_, Result<(), template::Error>>;

@@ -30,8 +30,10 @@ pub struct Module {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum FreeForm {
     Refused,
-    /// The text, less its declared `key=value` pairs, goes to this parameter.
+    /// A command line: the text, less the `key=value` pairs of other declared parameters, goes to this parameter.
     Into(&'static str),
+    /// What is left after all `key=value` pairs goes to this parameter.
+    Positional(&'static str),
     /// Any key is an argument, as for `set_fact`.
     AnyKey,
 }
@@ -100,6 +102,11 @@ impl Param {
 }
 
 impl Module {
+    /// What a call with these arguments touches. Until they are `rendered`, any of them may be a template.
+    pub fn footprint_of(&self, args: &Map, rendered: bool) -> Footprint {
+        (self.footprint)(&Known { module: self, args, rendered })
+    }
+
     pub fn short_name(&self) -> &'static str {
         self.name.rsplit('.').next().unwrap_or(self.name)
     }
@@ -115,9 +122,9 @@ impl Module {
 
 /// A task's arguments as far as they are known: at load, some are still templates.
 pub struct Known<'a> {
-    pub(super) module: &'a Module,
-    pub(super) args: &'a Map,
-    pub(super) rendered: bool,
+    module: &'a Module,
+    args: &'a Map,
+    rendered: bool,
 }
 
 impl Known<'_> {

@@ -44,11 +44,24 @@ pub struct Failure {
     /// What was altered before it failed.
     pub changes: Vec<Change>,
     pub template_error: Option<Box<template::Error>>,
+    /// The argument at fault, to be marked in the source, and advice on it.
+    pub argument: Option<Box<(String, Option<String>)>>,
 }
 
 impl Failure {
     pub fn new(msg: impl Into<String>) -> Failure {
         Failure { msg: msg.into(), ..Failure::default() }
+    }
+
+    pub fn in_argument(self, name: &str, help: Option<String>) -> Failure {
+        Failure { argument: Some(Box::new((name.to_owned(), help))), ..self }
+    }
+
+    /// What `register` stores.
+    pub fn into_result(self) -> Map {
+        let mut result = crate::value::map! { "failed" => true, "msg" => self.msg };
+        result.update(&self.result);
+        result
     }
 
     pub fn with_result(mut self, more: Map) -> Failure {

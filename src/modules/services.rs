@@ -7,7 +7,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::cluster::Session;
 use crate::secrets::Secrets;
-use crate::template::Host;
+use crate::template::{Error, Host};
 
 #[derive(Clone)]
 pub struct Services {
@@ -22,6 +22,12 @@ impl Services {
     /// For `play`: no owner, no cache and no limit on workers.
     pub fn standalone() -> Services {
         Services { cluster: Session::standalone(), secrets: Arc::default(), worker: Arc::default(), metrics: None }
+    }
+
+    /// What a child process gets beyond our own environment.
+    pub fn child_environment(&self) -> Result<Vec<(String, String)>, Error> {
+        let environment = self.cluster.child_environment();
+        environment.map_err(|cause| Error::failed(format!("cannot give a child process its kubeconfig: {cause}")))
     }
 
     /// The services of the run that `host` renders for.

@@ -1,29 +1,29 @@
-//! Plays, roles and tasks, parsed and compiled once.
+//! Plays, roles and tasks, parsed and compiled once. Start at [`Loader`].
+//!
+//! Loading flattens what needs no decision at run time: a plain block or an import becomes its tasks, each with a
+//! [`Context`] that holds all it inherits. An include is compiled when first reached, and kept.
 
-use std::path::Path;
-use std::sync::Arc;
+mod arguments;
+mod builder;
+mod context;
+mod effects;
+mod files;
+mod include;
+mod inventory;
+mod keywords;
+mod list;
+mod loader;
+mod play;
+mod role;
+mod role_search;
+mod task;
 
-use crate::diagnostic::Diagnostic;
-use crate::settings::Settings;
-use crate::value::Map;
-
-/// Loads a project's files, and keeps them for every later run.
-pub struct Loader;
-
-pub struct Playbook;
-
-impl Loader {
-    /// `extra_vars` are those known at load, which the names of static imports may use.
-    pub fn new(_settings: Settings, _extra_vars: Map) -> Result<Arc<Loader>, Diagnostic> {
-        todo!()
-    }
-
-    pub fn playbook(self: &Arc<Self>, _path: &Path) -> Result<Arc<Playbook>, Diagnostic> {
-        todo!()
-    }
-
-    /// The play that a `role:` watch implies, around the role in `folder`. It runs in `work_dir`.
-    pub fn role_playbook(self: &Arc<Self>, _folder: &Path, _work_dir: &Path) -> Result<Arc<Playbook>, Diagnostic> {
-        todo!()
-    }
-}
+pub use arguments::ModuleCall;
+pub use builder::{Handler, Surroundings};
+pub use context::{Context, Placed};
+pub use include::{Expansion, Include};
+pub use inventory::LOCAL_NAMES;
+pub use list::{Guarded, RoleStep, Step, StepKind, TaskList};
+pub use loader::Loader;
+pub use play::{Entry, Import, Play, Playbook};
+pub use task::{Loop, Meta, Task, TaskAction};

@@ -1,0 +1,71 @@
+//! From a role's name to its folder.
+
+use std::path::{Path, PathBuf};
+
+use super::context::Context;
+use super::files::similar_name;
+use crate::diagnostic::Diagnostic;
+use crate::settings::{Settings, expand_path};
+use crate::value::Text;
+
+pub(super) struct Found {
+    pub folder: PathBuf,
+    /// `role_name`.
+    pub name: Text,
+    pub collection: Option<Text>,
+}
+
+/// `beside` is the folder of the role that asks, if one does.
+pub(super) fn find(
+    name: &str,
+    beside: Option<&Path>,
+    context: &Context,
+    settings: &Settings,
+) -> Result<Found, Diagnostic> {
+    let play = &context.play.folder;
+    let named = match name.rsplit_once('.').filter(|(collection, _)| collection.matches('.').count() == 1) {
+        Some(qualified) => vec![qualified],
+        None => context.collections.iter().map(|collection| (collection.as_str(), name)).collect(),
+    };
+    for (collection, short) in named {
+        let inside = Path::new("ansible_collections").join(collection.replace('.', "/")).join("roles").join(short);
+        let roots = std::iter::once(play.join("collections")).chain(settings.collections_path.iter().cloned());
+        if let Some(folder) =
+            roots.map(|root| root.join(&inside)).find(|folder| folder.is_dir() && !short.starts_with('/'))
+        {
+            return Ok(Found { folder, name: short.into(), collection: Some(collection.into()) });
+        }
+    }
+    let mut roots = vec![play.join("roles")];
+    roots.extend(settings.roles_path.iter().cloned());
+    roots.extend(beside.and_then(Path::parent).map(Path::to_owned));
+    roots.push(play.clone());
+    // An operator's playbooks/ stands beside its roles/.
+    roots.extend(std::env::current_dir().into_iter().flat_map(|project| [project.join("roles"), project]));
+    let candidates: Vec<PathBuf> = roots.iter().map(|root| root.join(expand_path(name))).collect();
+    match candidates.iter().find(|folder| folder.is_dir() && !name.is_empty()) {
+        Some(folder) => Ok(Found { folder: normalised(folder), name: name.into(), collection: collection_of(folder) }),
+        None => Err(Diagnostic::not_found(format!("there is no role called `{name}`"))
+            .with_help(similar_name(&candidates, name))),
+    }
+}
+
+/// `path` without `.` and `..`, links left as they are.
+pub(super) fn normalised(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in std::path::absolute(path).as_deref().unwrap_or(path).components() {
+        match part {
+            std::path::Component::ParentDir => drop(plain.pop()),
+            other => plain.push(other),
+        }
+    }
+    plain
+}
+
+/// The collection that a role's folder lies in: `.../ansible_collections/NAMESPACE/NAME/roles/ROLE`.
+pub(super) fn collection_of(folder: &Path) -> Option<Text> {
+    match folder.iter().rev().take(5).map(|part| part.to_str()).collect::<Option<Vec<_>>>()?[..] {
+        [_, "roles", name, namespace, "ansible_collections"] => Some(format!("{namespace}.{name}").into()),
+        _ => None,
+    }
+}
