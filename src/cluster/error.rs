@@ -26,6 +26,8 @@ pub enum Error {
     /// The request cannot be put into a URL.
     #[error("{0}")]
     Invalid(String),
+    #[error("this process no longer holds the lease, and may not write")]
+    Fenced,
     /// The run was told that this object is absent, and it is not. Running again mends that.
     #[error("{0} appeared after this run had found it absent; nothing more is written until the next run")]
     StaleRead(String),
@@ -52,6 +54,10 @@ impl Error {
     /// Whether a write that ended so certainly had no effect.
     pub(super) fn is_definite(&self) -> bool {
         self.code().is_some_and(|code| code.is_client_error())
+    }
+
+    pub fn config(error: impl std::error::Error + Send + Sync + 'static) -> Error {
+        Error::Config(format!("{:#}", anyhow::Error::new(error)))
     }
 
     pub(super) fn transport(error: impl std::error::Error + Send + Sync + 'static) -> Error {

@@ -24,8 +24,10 @@ pub enum Event {
     /// if `error.is_forbidden()`, the rights.
     Waiting { namespace: Text, error: Error },
     /// A resource appeared, changed or went, by anyone's hand, ours too. Versions never go backwards.
-    /// `old` and `new` differ in their uid if it was recreated unseen.
-    Primary { object: ObjectRef, old: Option<Snapshot>, new: Option<Snapshot> },
+    /// `old` and `new` differ in their uid if it was recreated unseen. It is `own` if [`super::Cluster::write`] or
+    /// the resource's own run made `new`; should that write turn out to have followed someone else's, the event is
+    /// repeated as not `own`.
+    Primary { object: ObjectRef, old: Option<Snapshot>, new: Option<Snapshot>, own: bool },
     /// Something happened to an object that matters to the resource `namespace`/`name`, which may be gone.
     Dependent { namespace: Text, name: Text, object: ObjectRef, cause: Cause },
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -23,6 +24,8 @@ pub struct Kind {
     pub namespaced: bool,
     pub verbs: Vec<String>,
     pub subresources: Vec<String>,
+    /// Discovery does not tell custom kinds apart, so this is learnt from the first refusal.
+    pub refuses_strategic_merge: AtomicBool,
 }
 
 /// The group of an `apiVersion`; empty for the core group.
@@ -55,6 +58,10 @@ impl Kind {
 
     pub fn is(&self, group: &str, name: &str) -> bool {
         self.name.as_str() == name && self.group() == group
+    }
+
+    pub fn is_event(&self) -> bool {
+        self.is("", "Event") || self.is("events.k8s.io", "Event")
     }
 
     pub fn has_subresource(&self, name: &str) -> bool {

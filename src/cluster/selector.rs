@@ -1,4 +1,4 @@
-//! Label selectors, from text or from a `LabelSelector`, and the field selectors that the cache can answer.
+//! Label selectors, from text or from a `LabelSelector`.
 
 use std::fmt;
 use std::sync::LazyLock;
@@ -57,10 +57,6 @@ impl Selector {
             [value] if !requirement.negated => Some((requirement.key.as_str(), value.as_str())),
             _ => None,
         })
-    }
-
-    pub(super) fn keys(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|requirement| requirement.key.as_str())
     }
 }
 

@@ -19,6 +19,7 @@ pub use args::Args;
 pub use call::{Call, Scope};
 pub use declaration::{FreeForm, Known, Module, Param, Type};
 pub use jobs::Jobs;
+pub use operator::record_metric;
 pub use outcome::{Change, Failure, Outcome};
 pub use registry::{Action, Registry};
 pub use services::{Services, Worker};

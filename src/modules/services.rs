@@ -21,7 +21,8 @@ pub struct Services {
 impl Services {
     /// For `play`: no owner, no cache and no limit on workers.
     pub fn standalone() -> Services {
-        Services { cluster: Session::standalone(), secrets: Arc::default(), worker: Arc::default(), metrics: None }
+        let secrets = Arc::<Secrets>::default();
+        Services { cluster: Session::standalone(secrets.clone()), secrets, worker: Arc::default(), metrics: None }
     }
 
     /// What a child process gets beyond our own environment.

@@ -1,8 +1,39 @@
-//! kubernetes modules.
+//! The `kubernetes.core` collection. `k8s` is the heart; the files beside the modules are what they share.
+
+mod compare;
+pub(super) mod connection;
+mod definitions;
+pub(super) mod failure;
+mod hash;
+mod hidden;
+mod info;
+mod k8s;
+mod keyed;
+mod lookup;
+pub(super) mod target;
+mod wait;
+
+use std::sync::Arc;
 
 use super::Module;
+use crate::template::{Engine, Error, Host, Plugin, PluginKind};
+use crate::value::{Map, Value};
 
-pub static MODULES: &[&Module] = &[];
+pub static MODULES: &[&Module] = &[&k8s::MODULE, &info::MODULE];
 
 /// Adds this collection's lookups and filters.
-pub fn register_plugins(_engine: &crate::template::Engine) {}
+pub fn register_plugins(engine: &Engine) {
+    let plugins: [(PluginKind, &str, Plugin); 2] = [
+        (PluginKind::Lookup, "k8s", Arc::new(lookup::k8s)),
+        (PluginKind::Filter, "k8s_config_resource_name", Arc::new(config_resource_name)),
+    ];
+    for (kind, name, plugin) in plugins {
+        for collection in ["", "kubernetes.core.", "community.kubernetes."] {
+            engine.register(kind, &format!("{collection}{name}"), plugin.clone());
+        }
+    }
+}
+
+fn config_resource_name(_host: &dyn Host, args: &[Value], _options: &Map) -> Result<Value, Error> {
+    hash::hashed_name(args.first().unwrap_or(&Value::Null)).map(Value::from).map_err(Error::failed)
+}

@@ -1,0 +1,158 @@
+//! What the cache reads of an object's JSON, without building the object.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+
+use crate::cluster::{Error, Kind, Snapshot};
+
+#[derive(Deserialize)]
+pub(in crate::cluster) struct Header<'a> {
+    #[serde(skip)]
+    json: &'a str,
+    #[serde(borrow, default)]
+    kind: Cow<'a, str>,
+    #[serde(borrow, default)]
+    pub metadata: Metadata<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(in crate::cluster) struct Metadata<'a> {
+    #[serde(borrow)]
+    pub name: Cow<'a, str>,
+    pub namespace: &'a str,
+    uid: &'a str,
+    resource_version: &'a str,
+    labels: BTreeMap<&'a str, &'a str>,
+    pub annotations: Annotations,
+    pub owner_references: Vec<Reference<'a>>,
+    finalizers: Vec<IgnoredAny>,
+    deletion_timestamp: Option<IgnoredAny>,
+    deletion_grace_period_seconds: Option<i64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(in crate::cluster) struct Annotations {
+    #[serde(rename = "operator-sdk/primary-resource")]
+    pub owner: String,
+    #[serde(rename = "operator-sdk/primary-resource-type")]
+    pub owner_type: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(in crate::cluster) struct Reference<'a> {
+    #[serde(borrow)]
+    pub api_version: Cow<'a, str>,
+    #[serde(borrow)]
+    pub kind: Cow<'a, str>,
+    #[serde(borrow)]
+    pub name: Cow<'a, str>,
+}
+
+/// An object's labels as `key=value,...`, which is unambiguous since neither may hold those signs.
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Labels(Box<str>);
+
+impl Labels {
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.split(',').filter_map(|pair| pair.split_once('='))
+    }
+
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.iter().find_map(|(name, value)| (name == key).then_some(value))
+    }
+}
+
+/// A hash that is the same throughout the process.
+pub fn digest(value: impl std::hash::Hash) -> u64 {
+    static STATE: std::sync::LazyLock<std::hash::RandomState> = std::sync::LazyLock::new(Default::default);
+    STATE.hash_one(value)
+}
+
+impl<'a> Header<'a> {
+    pub fn parse(json: &'a str) -> Result<Header<'a>, Error> {
+        Ok(Header { json, ..serde_json::from_str(json)? })
+    }
+
+    /// Versions of one kind are numbers that only grow. Zero if this one is not.
+    pub fn version(&self) -> u64 {
+        self.metadata.resource_version.parse().unwrap_or(0)
+    }
+
+    pub fn uid(&self) -> u64 {
+        digest(self.metadata.uid)
+    }
+
+    pub(super) fn labels(&self) -> Labels {
+        let pairs = self.metadata.labels.iter().flat_map(|(key, value)| [*key, "=", *value, ","]);
+        Labels(pairs.collect::<String>().into())
+    }
+
+    pub fn is_status(&self) -> bool {
+        self.kind == "Status" && self.metadata.name.is_empty()
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
+    }
+
+    pub fn has_finalizers(&self) -> bool {
+        !self.metadata.finalizers.is_empty()
+    }
+
+    /// Whether nothing keeps this terminating object any longer, so that the write which returned it removed it.
+    pub fn is_finalized(&self) -> bool {
+        !self.has_finalizers() && self.metadata.deletion_grace_period_seconds == Some(0)
+    }
+
+    /// The whole object. The items of a list come without `kind` and `apiVersion`, and get them here.
+    pub fn snapshot(&self, kind: &Kind) -> Snapshot {
+        match self.json.strip_prefix('{').filter(|_| self.kind.is_empty()) {
+            Some(rest) => {
+                Snapshot(format!(r#"{{"kind":"{}","apiVersion":"{}",{rest}"#, kind.name, kind.api_version).into())
+            }
+            None => Snapshot(self.json.into()),
+        }
+    }
+}
+
+/// How far two versions of an object differ.
+#[derive(PartialEq)]
+pub(super) enum Difference {
+    Status,
+    /// In finalizers, or in the annotations that Kubernetes' own controllers add in answer to a write.
+    Upkeep,
+    Edit,
+}
+
+pub(super) fn difference(old: &Snapshot, new: &Snapshot) -> Difference {
+    fn fields(json: Option<&str>, ignored: impl Fn(&str) -> bool) -> BTreeMap<String, &str> {
+        let all: BTreeMap<String, &RawValue> = serde_json::from_str(json.unwrap_or("{}")).unwrap_or_default();
+        all.into_iter().filter(|(key, _)| !ignored(key)).map(|(key, raw)| (key, raw.get())).collect()
+    }
+    const UPKEEP: [&str; 4] = [
+        "deployment.kubernetes.io/",
+        "pv.kubernetes.io/",
+        "volume.kubernetes.io/",
+        "volume.beta.kubernetes.io/storage-provisioner",
+    ];
+    let [(old, old_upkeep), (new, new_upkeep)] = [old, new].map(|snapshot| {
+        let mut top = fields(Some(&snapshot.0), |key| key == "status");
+        let mut metadata = fields(top.remove("metadata"), |key| matches!(key, "resourceVersion" | "managedFields"));
+        let upkeep = ["annotations", "finalizers", "generation"].map(|key| metadata.remove(key));
+        let annotations = fields(upkeep[0], |key| UPKEEP.iter().any(|prefix| key.starts_with(prefix)));
+        ([top, metadata, annotations], upkeep)
+    });
+    match (old == new, old_upkeep == new_upkeep) {
+        (true, true) => Difference::Status,
+        (true, false) => Difference::Upkeep,
+        (false, _) => Difference::Edit,
+    }
+}

@@ -1,0 +1,180 @@
+//! A table shared between its watch and the runs, and the guards through which they use it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use super::audience::{Author, Listener, Recipient, Ticket};
+use super::header::Header;
+use super::selection::{FieldSelector, Key, Selection};
+use super::table::{Landing, Table};
+use crate::cluster::{Error, Filter, Kind, ObjectRef, Query, Snapshot};
+use crate::value::{Text, Value};
+
+/// How long reads wait for a kind's first list before they go to the server themselves.
+const FIRST_LIST: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Feed {
+    Starting,
+    Flowing,
+    /// Broken for now. The table is kept up, to be compared with the next list.
+    Interrupted,
+    /// The server will not let us watch, so nothing would ever leave the table.
+    Denied,
+}
+
+pub(in crate::cluster) struct Store {
+    pub(super) kind: Arc<Kind>,
+    /// Empty for all.
+    pub(super) namespace: Text,
+    pub(super) table: Mutex<Table>,
+    pub(super) feed: watch::Sender<Feed>,
+    started: Instant,
+}
+
+/// Lasts until it is dropped.
+pub(in crate::cluster) struct Subscription {
+    store: Arc<Store>,
+    ticket: Ticket,
+}
+
+/// A write on its way. Dropped without a landing, it leaves its object in doubt.
+pub(in crate::cluster) struct InFlight {
+    store: Arc<Store>,
+    key: Option<Key>,
+    author: Author,
+}
+
+impl Store {
+    pub(super) fn new(kind: Arc<Kind>, namespace: Text, table: Table) -> Store {
+        let feed = watch::Sender::new(Feed::Starting);
+        Store { kind, namespace, table: Mutex::new(table), feed, started: Instant::now() }
+    }
+
+    pub fn is_flowing(&self) -> bool {
+        *self.feed.borrow() == Feed::Flowing
+    }
+
+    fn is_denied(&self) -> bool {
+        *self.feed.borrow() == Feed::Denied
+    }
+
+    pub async fn first_list(&self) {
+        if *self.feed.borrow() == Feed::Starting {
+            let mut feed = self.feed.subscribe();
+            tokio::time::timeout_at(self.started + FIRST_LIST, feed.wait_for(|feed| *feed != Feed::Starting))
+                .await
+                .ok();
+        }
+    }
+
+    pub fn peek(&self, object: &ObjectRef) -> Option<Snapshot> {
+        self.table.lock().peek(&object.into())
+    }
+
+    /// `None` if the server must be asked.
+    pub fn select(&self, query: &Query) -> Option<Result<Vec<Value>, Error>> {
+        let selection = Selection::of(query).filter(|_| self.is_flowing())?;
+        let snapshots = self.table.lock().select(&selection)?;
+        let mut objects: Result<Vec<Value>, Error> = snapshots.iter().map(Snapshot::value).collect();
+        if let (Ok(objects), Filter::Selectors { fields, .. }) = (&mut objects, &query.filter) {
+            let fields = FieldSelector::parse(&self.kind, fields)?;
+            objects.retain(|object| fields.matches(object));
+        }
+        Some(objects)
+    }
+
+    /// `None` if changes to `query` cannot be told from here.
+    pub fn subscribe(self: &Arc<Self>, query: &Query, listener: Listener) -> Option<Subscription> {
+        let selection = Selection::of(query)?;
+        Some(Subscription { store: self.clone(), ticket: self.table.lock().audience.add(selection, listener) })
+    }
+
+    /// From now on, outside changes to these objects reach their owners of the same kind as `owner`.
+    pub fn watch_dependents(&self, owner: &Recipient) {
+        self.table.lock().audience.watch_for(owner);
+    }
+
+    pub fn is_settled(&self, object: &ObjectRef, intent: u64) -> bool {
+        self.is_flowing() && self.table.lock().is_settled(&object.into(), intent)
+    }
+
+    pub fn settle(&self, object: &ObjectRef, version: u64, intent: u64) {
+        self.table.lock().settle(&object.into(), version, intent);
+    }
+
+    pub fn fetched(&self, header: &Header<'_>) {
+        if !self.is_denied() {
+            self.table.lock().fetched(header);
+        }
+    }
+
+    /// To be taken before a read of the server, and called if that finds nothing.
+    pub fn on_absence(self: &Arc<Self>, object: &ObjectRef) -> impl FnOnce() + use<> {
+        let (store, key) = (self.clone(), Key::from(object));
+        let version = self.table.lock().version_of(&key);
+        move || store.table.lock().fetched_nothing(&key, version)
+    }
+
+    pub fn take_off(self: &Arc<Self>, object: &ObjectRef, writer: Option<Recipient>) -> InFlight {
+        let key = Key::from(object);
+        self.table.lock().take_off(&key);
+        InFlight { store: self.clone(), key: Some(key), author: Author(writer) }
+    }
+
+    /// The objects that `query` selects, by name alone.
+    pub fn names(&self, query: &Query) -> Vec<ObjectRef> {
+        let keys = Selection::of(query).map(|selection| self.table.lock().keys(&selection)).unwrap_or_default();
+        keys.iter().map(|key| ObjectRef::new(&self.kind, key.namespace(), key.name())).collect()
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        self.store.table.lock().unsubscribe(self.ticket);
+    }
+}
+
+impl InFlight {
+    pub fn land(&mut self, landing: &Landing<'_>) {
+        if let Some(key) = self.key.take() {
+            let landing = if self.store.is_denied() { &Landing::NoEffect } else { landing };
+            self.store.table.lock().land(&key, landing, &self.author);
+        }
+    }
+}
+
+impl Drop for InFlight {
+    fn drop(&mut self) {
+        self.land(&Landing::Unknown);
+    }
+}
+
+impl<'a> Landing<'a> {
+    /// What a successful write to an object itself, or to its status, did.
+    pub fn of(reply: &'a Header<'a>, is_deletion: bool) -> Landing<'a> {
+        if reply.is_finalized() || (is_deletion && !reply.is_terminating()) {
+            Landing::Removed
+        } else if reply.is_status() {
+            Landing::Unknown
+        } else if is_deletion {
+            Landing::Dismissed(reply)
+        } else {
+            Landing::Stored(reply)
+        }
+    }
+
+    /// What a write to a subresource such as `scale` did to its object.
+    pub fn of_subresource(reply: &Header<'_>) -> Landing<'a> {
+        if reply.version() > 0 { Landing::Version(reply.version()) } else { Landing::Unknown }
+    }
+
+    pub fn of_error(error: &Error) -> Landing<'a> {
+        let shows_lag = error.is_conflict() || error.is_not_found();
+        if error.is_definite() && !shows_lag { Landing::NoEffect } else { Landing::Unknown }
+    }
+}

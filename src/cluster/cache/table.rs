@@ -1,0 +1,423 @@
+//! What is known of one kind in one scope. It does no I/O: the watch, reads and writes all report here.
+//!
+//! Every object has a small entry, so that absence is known. Only those that someone wants have a body.
+//! An entry only moves to a higher version, whoever brings it, so a late event never undoes a write.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::audience::{Audience, Author, Change, Controller, Ticket, Transition};
+use super::header::{Difference, Header, Labels, difference};
+use super::selection::{Key, LabelIndex, Selection};
+use crate::cluster::{Kind, Snapshot};
+
+/// More than any role writes to one object.
+const SETTLED_PER_OBJECT: usize = 32;
+/// By then a write whose reply was lost has been through the watch, or will never happen.
+const DOUBT_LASTS: Duration = Duration::from_secs(120);
+
+struct Entry {
+    version: u64,
+    uid: u64,
+    labels: Labels,
+    body: Option<Snapshot>,
+    /// It is of a primary kind or names one as its owner, so its body stays without a subscription.
+    pinned: bool,
+    life: Life,
+    /// The last version that changed anything but the status.
+    edited_at: u64,
+    /// Digests of writes that are known to change nothing.
+    settled: Vec<u64>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Life {
+    Alive,
+    /// We asked for its deletion, so its end is our own doing.
+    Dismissed,
+    /// Known to be gone ahead of the watch. The entry stays to keep late events from reviving it.
+    Gone,
+}
+
+/// The writes to one object that await their replies. Its changes are held back until we know which are ours.
+#[derive(Default)]
+struct Flight {
+    writers: usize,
+    held_back: Vec<Change>,
+}
+
+/// A write whose reply took its entry ahead of the watch, and so perhaps past someone else's change.
+struct Leap {
+    key: Key,
+    from: u64,
+    before: Option<Snapshot>,
+}
+
+/// How a write of ours ended.
+pub(in crate::cluster) enum Landing<'a> {
+    Stored(&'a Header<'a>),
+    /// As `Stored`, by a deletion that has yet to finish.
+    Dismissed(&'a Header<'a>),
+    /// It made this version of the object, but the reply is not the object.
+    Version(u64),
+    Removed,
+    NoEffect,
+    /// It may have had any effect, or showed that the cache is behind.
+    Unknown,
+}
+
+pub(super) struct Table {
+    kind: Arc<Kind>,
+    all_controllers: Vec<Arc<Controller>>,
+    pub audience: Audience,
+    entries: BTreeMap<Key, Entry>,
+    /// Built when a selector is first used.
+    index: Option<LabelIndex>,
+    /// The watch has delivered everything up to this version.
+    pub position: u64,
+    /// The highest version seen by any route.
+    pub newest: u64,
+    flights: HashMap<Key, Flight>,
+    /// Versions that we made and have yet to see.
+    awaited: HashMap<Key, Vec<(u64, Author)>>,
+    /// By the version that they made.
+    leaps: BTreeMap<u64, Leap>,
+    doubts: HashMap<Key, Instant>,
+}
+
+impl Table {
+    pub fn new(kind: Arc<Kind>, all_controllers: Vec<Arc<Controller>>) -> Table {
+        let is_primary = |one: &&Arc<Controller>| (&one.api_version, &one.kind) == (&kind.api_version, &kind.name);
+        let audience = Audience::new(all_controllers.iter().find(is_primary).cloned());
+        Table {
+            kind,
+            all_controllers,
+            audience,
+            entries: BTreeMap::new(),
+            index: None,
+            position: 0,
+            newest: 0,
+            flights: HashMap::new(),
+            awaited: HashMap::new(),
+            leaps: BTreeMap::new(),
+            doubts: HashMap::new(),
+        }
+    }
+
+    pub fn peek(&self, key: &Key) -> Option<Snapshot> {
+        self.entries.get(key)?.body.clone()
+    }
+
+    /// `None` if the server must be asked.
+    pub fn select(&mut self, selection: &Selection) -> Option<Vec<Snapshot>> {
+        let unsure = match selection {
+            Selection::Named(key) => self.is_unsure(key),
+            Selection::Labelled { namespace, .. } => {
+                self.doubts.keys().chain(self.awaited.keys()).any(|key| key.is_in(namespace))
+            }
+        };
+        if unsure {
+            return None;
+        }
+        self.keys(selection).iter().map(|key| self.peek(key)).collect()
+    }
+
+    fn is_unsure(&self, key: &Key) -> bool {
+        self.doubts.contains_key(key) || self.awaited.contains_key(key)
+    }
+
+    pub fn keys(&mut self, selection: &Selection) -> Vec<Key> {
+        let mut keys = match selection {
+            Selection::Named(key) => vec![key.clone()],
+            Selection::Labelled { namespace, selector } => {
+                let index = self.index.get_or_insert_with(|| {
+                    let mut index = LabelIndex::default();
+                    self.entries.iter().for_each(|(key, entry)| index.insert(key, &entry.labels));
+                    index
+                });
+                index.candidates(namespace, selector).unwrap_or_else(|| {
+                    let from = self.entries.range(Key::first_in(namespace)..).map(|(key, _)| key);
+                    from.take_while(|key| key.is_in(namespace)).cloned().collect()
+                })
+            }
+        };
+        let selected = |key: &Key, entry: &Entry| entry.life != Life::Gone && selection.contains(key, &entry.labels);
+        keys.retain(|key| self.entries.get(key).is_some_and(|entry| selected(key, entry)));
+        keys
+    }
+
+    pub fn unsubscribe(&mut self, ticket: Ticket) {
+        let Some(selection) = self.audience.remove(ticket) else { return };
+        for key in self.keys(&selection) {
+            let Some(entry) = self.entries.get_mut(&key) else { continue };
+            if !entry.pinned && self.audience.listeners(&key, &entry.labels).next().is_none() {
+                (entry.body, entry.settled) = (None, Vec::new());
+            }
+        }
+    }
+
+    pub fn is_settled(&self, key: &Key, intent: u64) -> bool {
+        !self.is_unsure(key) && self.entries.get(key).is_some_and(|entry| entry.settled.contains(&intent))
+    }
+
+    /// The write with the digest `intent` left the object at `version`, so repeating it would change nothing.
+    pub fn settle(&mut self, key: &Key, version: u64, intent: u64) {
+        let Some(entry) = self.entries.get_mut(key) else { return };
+        if entry.body.is_some() && (entry.edited_at..=entry.version).contains(&version) {
+            entry.settled.insert(0, intent);
+            entry.settled.truncate(SETTLED_PER_OBJECT);
+        }
+    }
+
+    /// An object from the watch or its list.
+    pub fn watched(&mut self, header: &Header<'_>) {
+        let (key, version) = (Key::of(header), header.version());
+        if self.version_of(&key).is_some_and(|known| version < known) && !self.leaps.contains_key(&version) {
+            let leap = self.leaps.range(version..).find(|(_, leap)| leap.key == key && leap.from < version);
+            let before = leap.and_then(|(_, leap)| leap.before.clone());
+            if before
+                .as_ref()
+                .is_some_and(|before| difference(before, &header.snapshot(&self.kind)) != Difference::Status)
+            {
+                self.publish_overtaken(&key, before);
+            }
+        }
+        self.put(key, header, None);
+    }
+
+    /// Announces, late, an outsider's edit that a write of ours came after.
+    fn publish_overtaken(&mut self, key: &Key, before: Option<Snapshot>) {
+        let Some(now) = self.entries.get(key).filter(|entry| entry.life != Life::Gone) else { return };
+        let mut change = self.change(key, Transition::Edited, [Some(now), Some(now)], None, None);
+        (change.version, change.bodies[0]) = (0, before);
+        self.publish(change);
+    }
+
+    pub fn watched_deletion(&mut self, header: &Header<'_>) {
+        let key = Key::of(header);
+        if self.entries.get(&key).is_some_and(|entry| entry.uid == header.uid() || entry.version <= header.version()) {
+            self.bury(&key, Some(header), None);
+            self.discard(&key);
+        }
+    }
+
+    /// A list at `version` is about to be replayed.
+    pub fn begin_list(&mut self, version: u64) {
+        if version < self.position {
+            // The cluster was restored from a backup, so our versions mean nothing.
+            self.entries.values_mut().for_each(|entry| (entry.version, entry.life) = (0, Life::Alive));
+            self.awaited.clear();
+            (self.position, self.newest) = (0, 0);
+        }
+    }
+
+    /// The list at `version` is complete: whatever is older and was not `listed` is gone.
+    pub fn end_list(&mut self, version: u64, listed: impl Fn(&Key) -> bool) {
+        let missing = self.entries.iter().filter(|(key, entry)| entry.version <= version && !listed(key));
+        for key in missing.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
+            self.bury(&key, None, None);
+            self.discard(&key);
+        }
+        // The events that would have cleared these writes are lost.
+        for leap in std::mem::take(&mut self.leaps).into_values().filter(|leap| leap.before.is_some()) {
+            self.publish_overtaken(&leap.key, leap.before);
+        }
+        self.advance(version);
+    }
+
+    pub fn advance(&mut self, version: u64) {
+        self.position = self.position.max(version);
+        while let Some(leap) = self.leaps.first_entry().filter(|leap| *leap.key() <= version) {
+            leap.remove();
+        }
+        self.awaited.retain(|_, ours| ours.iter().any(|(awaited, _)| *awaited > version));
+        self.doubts.retain(|_, since| since.elapsed() < DOUBT_LASTS);
+    }
+
+    /// An object from a read of the server.
+    pub fn fetched(&mut self, header: &Header<'_>) {
+        let key = Key::of(header);
+        self.doubts.remove(&key);
+        self.put_unless_outlived(key, header, None);
+    }
+
+    pub fn version_of(&self, key: &Key) -> Option<u64> {
+        self.entries.get(key).map(|entry| entry.version)
+    }
+
+    /// The server had no such object when asked, at which time the entry was at `version`.
+    pub fn fetched_nothing(&mut self, key: &Key, version: Option<u64>) {
+        self.doubts.remove(key);
+        if self.version_of(key) == version {
+            self.bury(key, None, None);
+        }
+    }
+
+    pub fn take_off(&mut self, key: &Key) {
+        self.flights.entry(key.clone()).or_default().writers += 1;
+    }
+
+    pub fn land(&mut self, key: &Key, landing: &Landing<'_>, us: &Author) {
+        let Some(mut flight) = self.flights.remove(key) else { return };
+        let is_ours = |change: &&mut Change| match landing {
+            Landing::Stored(header) => change.version == header.version(),
+            Landing::Dismissed(header) => change.version >= header.version(),
+            Landing::Version(version) => change.version == *version,
+            Landing::Removed => change.transition == Transition::Deleted || change.is_terminating(),
+            Landing::NoEffect | Landing::Unknown => false,
+        };
+        let mut saw_deletion = false;
+        for change in flight.held_back.iter_mut().filter(is_ours) {
+            change.author = Some(us.clone());
+            saw_deletion |= change.transition == Transition::Deleted;
+        }
+        flight.writers -= 1;
+        if flight.writers > 0 {
+            self.flights.insert(key.clone(), flight);
+        } else {
+            flight.held_back.into_iter().for_each(|change| self.audience.announce(&self.kind, change));
+        }
+        self.record(key, landing, us, saw_deletion);
+    }
+
+    fn record(&mut self, key: &Key, landing: &Landing<'_>, us: &Author, saw_deletion: bool) {
+        match *landing {
+            Landing::Stored(header) => self.put_unless_outlived(Key::of(header), header, Some(us)),
+            Landing::Dismissed(header) => {
+                self.put_unless_outlived(key.clone(), header, Some(us));
+                let entry = self.entries.get_mut(key).filter(|entry| entry.uid == header.uid());
+                entry
+                    .into_iter()
+                    .filter(|entry| entry.life == Life::Alive)
+                    .for_each(|entry| entry.life = Life::Dismissed);
+            }
+            Landing::Version(version) if version > self.position.max(self.version_of(key).unwrap_or(0)) => {
+                self.newest = self.newest.max(version);
+                self.awaited.entry(key.clone()).or_default().push((version, us.clone()));
+            }
+            // The watch was quicker, so an entry would be the object's successor.
+            Landing::Removed if saw_deletion => {}
+            Landing::Removed if self.entries.contains_key(key) => self.bury(key, None, Some(us)),
+            Landing::Removed | Landing::Unknown if !key.name().is_empty() => {
+                self.doubts.insert(key.clone(), Instant::now());
+            }
+            _ => {}
+        }
+    }
+
+    /// If the watch is past this version and we have no entry, the object has since been deleted.
+    fn put_unless_outlived(&mut self, key: Key, header: &Header<'_>, author: Option<&Author>) {
+        if header.version() > self.position || self.entries.contains_key(&key) {
+            self.put(key, header, author);
+        }
+    }
+
+    fn put(&mut self, key: Key, header: &Header<'_>, author: Option<&Author>) {
+        let (version, uid, labels) = (header.version(), header.uid(), header.labels());
+        let pinned = self.audience.controller.is_some() || self.all_controllers.iter().any(|one| one.owns(header));
+        let wanted = pinned || self.audience.listeners(&key, &labels).next().is_some();
+        match self.entries.get_mut(&key) {
+            Some(known) if version < known.version || (known.life == Life::Gone && known.uid == uid) => return,
+            Some(known) if version == known.version => {
+                known.body = known.body.take().or_else(|| wanted.then(|| header.snapshot(&self.kind)));
+                return;
+            }
+            _ => self.newest = self.newest.max(version),
+        }
+        let body = wanted.then(|| header.snapshot(&self.kind));
+        let mut new =
+            Entry { version, uid, labels, body, pinned, life: Life::Alive, edited_at: version, settled: vec![] };
+        let mut old = self.discard(&key).filter(|old| old.life != Life::Gone);
+        let transition = old.as_mut().map_or(Transition::Created, |old| self.succeed(old, &mut new));
+        if author.is_some() {
+            let (from, before) = old.as_ref().map_or((version, None), |old| (old.version, old.body.clone()));
+            self.leaps.insert(version, Leap { key: key.clone(), from, before });
+        }
+        let author = author.cloned().or_else(|| self.author_of(&key, version, new.life));
+        self.publish(self.change(&key, transition, [old.as_ref(), Some(&new)], Some(header), author));
+        self.index.iter_mut().for_each(|index| index.insert(&key, &new.labels));
+        self.entries.insert(key, new);
+    }
+
+    /// Carries over to `new` what still holds of `old`.
+    fn succeed(&self, old: &mut Entry, new: &mut Entry) -> Transition {
+        if old.uid != new.uid {
+            return if old.life == Life::Dismissed { Transition::Created } else { Transition::Edited };
+        }
+        new.life = old.life;
+        match old.body.as_ref().zip(new.body.as_ref()).map(|(old, new)| difference(old, new)) {
+            None | Some(Difference::Edit) => return Transition::Edited,
+            // Without the subresource, the status is a field like any other, and a write may set it.
+            Some(Difference::Status) if self.kind.has_subresource("status") => {
+                (new.edited_at, new.settled) = (old.edited_at, std::mem::take(&mut old.settled));
+            }
+            Some(_) => {}
+        }
+        Transition::Progressed
+    }
+
+    fn author_of(&mut self, key: &Key, version: u64, life: Life) -> Option<Author> {
+        let mut ours = self.awaited.remove(key).unwrap_or_default();
+        let author = ours.iter().find(|(awaited, _)| *awaited == version).map(|(_, us)| us.clone());
+        ours.retain(|(awaited, _)| *awaited > version);
+        if !ours.is_empty() {
+            self.awaited.insert(key.clone(), ours);
+        }
+        author.or((life == Life::Dismissed).then_some(Author(None)))
+    }
+
+    /// Marks the object as gone and says so, unless that was known.
+    fn bury(&mut self, key: &Key, last: Option<&Header<'_>>, author: Option<&Author>) {
+        let Some(mut entry) = self.entries.remove(key) else { return };
+        if entry.life != Life::Gone {
+            let version = last.map_or(entry.version, Header::version);
+            let author = author.cloned().or_else(|| self.author_of(key, version, entry.life));
+            self.publish(self.change(key, Transition::Deleted, [Some(&entry), None], last, author));
+        }
+        (entry.life, entry.body, entry.settled) = (Life::Gone, None, Vec::new());
+        self.entries.insert(key.clone(), entry);
+    }
+
+    fn discard(&mut self, key: &Key) -> Option<Entry> {
+        let entry = self.entries.remove(key)?;
+        self.index.iter_mut().for_each(|index| index.remove(key, &entry.labels));
+        Some(entry)
+    }
+
+    /// `header` is the latest that the server sent of the object.
+    fn change(
+        &self,
+        key: &Key,
+        transition: Transition,
+        states: [Option<&Entry>; 2],
+        header: Option<&Header<'_>>,
+        author: Option<Author>,
+    ) -> Change {
+        let bodies = states.map(|entry| entry?.body.clone());
+        let mut owners = Vec::new();
+        let needs_old = header.is_none() || transition == Transition::Edited;
+        let before = bodies[0].as_ref().filter(|_| needs_old).and_then(|old| Header::parse(&old.0).ok());
+        before.iter().chain(header).for_each(|header| self.audience.add_owners(header, &mut owners));
+        let labels = states.map(|entry| Some(entry?.labels.clone()));
+        Change {
+            key: key.clone(),
+            version: header.map_or(0, Header::version),
+            transition,
+            labels,
+            bodies,
+            owners,
+            author,
+        }
+    }
+
+    fn publish(&mut self, change: Change) {
+        match self.flights.get_mut(&change.key) {
+            Some(flight) => flight.held_back.push(change),
+            None => self.audience.announce(&self.kind, change),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,1 @@
+//! The table under every order of replies and events.

@@ -1,0 +1,216 @@
+//! One run's use of the cluster. This file holds its state; `reading` and `writing` are what modules call.
+
+mod reading;
+mod writing;
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use indexmap::IndexSet;
+use parking_lot::Mutex;
+pub use reading::Changes;
+
+use super::cache::{Recipient, Store};
+use super::proxy::Pass;
+use super::{Cluster, Error, Kind, ObjectRef, Options, Owner, Query, ambient_config};
+use crate::secrets::Secrets;
+use crate::value::{Text, Value};
+
+/// Called before an object is written with marks. Returns the `{labels, annotations}` to merge into its metadata.
+pub type Marker = Arc<dyn Fn(&Owner, &ObjectRef) -> Value + Send + Sync>;
+
+/// The finalizer that `hold: true` adds.
+pub const HOLD_FINALIZER: &str = "understudy.dev/hold";
+
+/// How a watch's runs treat the cluster.
+#[derive(Clone, Default)]
+pub struct Policy {
+    pub inject_owner: bool,
+    pub watch_dependents: bool,
+    pub watch_cluster_scoped: bool,
+    /// `apiVersion` and kind of what is neither cached nor watched.
+    pub blacklist: Vec<(String, String)>,
+    pub follow_reads: bool,
+    /// Ask the server for everything, as a finalizer's run should: it gets no second chance.
+    pub live_reads: bool,
+    /// Marks what is put under `hold: true`, so that it can be found again.
+    pub marker: Option<Marker>,
+    /// Mark whatever a module creates, too.
+    pub mark_created: bool,
+}
+
+/// What a run did to the cluster. Each list is in order of first use, without repeats.
+#[derive(Debug, Default)]
+pub struct Journal {
+    /// What it applied, created or patched (even if nothing had to be sent) and did not then delete.
+    pub declared: Vec<ObjectRef>,
+    /// What it read by name, found or not.
+    pub read: Vec<ObjectRef>,
+    /// The types of the conditions that it set on its owner.
+    pub conditions: Vec<Text>,
+    /// It was stopped for acting on a stale read, which is no fault of the role's: run it again at once.
+    pub stale: bool,
+}
+
+#[derive(Default)]
+struct Notes {
+    declared: IndexSet<ObjectRef>,
+    read: IndexSet<ObjectRef>,
+    conditions: IndexSet<Text>,
+    /// Where the role was told "there is none" on the cache's word alone.
+    unconfirmed: IndexSet<Query>,
+    stale: Option<Error>,
+}
+
+pub struct Session {
+    this: Weak<Session>,
+    cluster: OnceLock<Arc<Cluster>>,
+    /// There is none under `play`, or on a task's own connection; then nothing is cached either.
+    owner: Option<Owner>,
+    recipient: Option<Recipient>,
+    policy: Arc<Policy>,
+    secrets: Arc<Secrets>,
+    notes: Mutex<Notes>,
+    /// A child process may have seen a later world than the cache shows.
+    outrun: AtomicBool,
+    pass: Mutex<Option<Pass>>,
+    /// The tasks' own connections, by a digest of their arguments.
+    elsewhere: Mutex<HashMap<u64, Arc<Session>>>,
+}
+
+impl Session {
+    /// For `play`: no owner and no cache. It connects when first used.
+    pub fn standalone(secrets: Arc<Secrets>) -> Arc<Session> {
+        Session::build(None, None, Arc::default(), secrets)
+    }
+
+    pub fn new(cluster: Arc<Cluster>, owner: Owner, policy: Arc<Policy>, secrets: Arc<Secrets>) -> Arc<Session> {
+        Session::build(Some(cluster), Some(owner), policy, secrets)
+    }
+
+    fn build(
+        cluster: Option<Arc<Cluster>>,
+        owner: Option<Owner>,
+        policy: Arc<Policy>,
+        secrets: Arc<Secrets>,
+    ) -> Arc<Session> {
+        Arc::new_cyclic(|this| Session {
+            this: this.clone(),
+            recipient: cluster.as_ref().zip(owner.as_ref()).and_then(|(cluster, owner)| cluster.cache.recipient(owner)),
+            cluster: cluster.map(OnceLock::from).unwrap_or_default(),
+            owner,
+            policy,
+            secrets,
+            notes: Mutex::default(),
+            outrun: AtomicBool::new(false),
+            pass: Mutex::default(),
+            elsewhere: Mutex::default(),
+        })
+    }
+
+    pub fn owner(&self) -> Option<&Owner> {
+        self.owner.as_ref()
+    }
+
+    pub async fn cluster(&self) -> Result<&Arc<Cluster>, Error> {
+        if let Some(cluster) = self.cluster.get() {
+            return Ok(cluster);
+        }
+        let cluster = Cluster::new(ambient_config().await?, Options::default())?;
+        Ok(self.cluster.get_or_init(|| cluster))
+    }
+
+    /// A session without owner or cache on another connection. `config` is awaited once per run for each `key`.
+    pub async fn elsewhere(
+        &self,
+        key: u64,
+        config: impl Future<Output = Result<kube::Config, Error>>,
+    ) -> Result<Arc<Session>, Error> {
+        if let Some(known) = self.elsewhere.lock().get(&key) {
+            return Ok(known.clone());
+        }
+        let options = Options { fence: self.cluster.get().and_then(|ours| ours.fence.clone()), ..Options::default() };
+        let session =
+            Session::build(Some(Cluster::new(config.await?, options)?), None, Arc::default(), self.secrets.clone());
+        self.elsewhere.lock().insert(key, session.clone());
+        Ok(session)
+    }
+
+    /// Ends the run: its proxy token and kubeconfig go. If it ran to its end (`complete`), so does the interest in
+    /// whatever only earlier runs touched.
+    pub fn finish(&self, complete: bool) -> Journal {
+        self.pass.lock().take();
+        if let Some((cluster, owner)) = self.cluster.get().zip(self.owner()).filter(|_| complete) {
+            cluster.cache.sweep(owner);
+        }
+        let notes = std::mem::take(&mut *self.notes.lock());
+        Journal {
+            declared: notes.declared.into_iter().collect(),
+            read: notes.read.into_iter().collect(),
+            conditions: notes.conditions.into_iter().collect(),
+            stale: notes.stale.is_some(),
+        }
+    }
+
+    /// The variables that send a child process through the proxy. Nothing for a standalone session.
+    pub fn child_environment(&self) -> std::io::Result<Vec<(String, String)>> {
+        let Some(cluster) = self.cluster.get().filter(|_| self.owner.is_some()) else { return Ok(Vec::new()) };
+        let mut slot = self.pass.lock();
+        let pass = match &mut *slot {
+            Some(pass) => pass,
+            None => slot.insert(cluster.proxy.admit(self.this.clone(), &self.secrets)?),
+        };
+        let path = pass.kubeconfig().to_string_lossy();
+        Ok(["KUBECONFIG", "K8S_AUTH_KUBECONFIG"].map(|name| (name.to_owned(), path.to_string())).into())
+    }
+
+    /// Whether `path` is the kubeconfig that this run gives its child processes.
+    pub fn is_own_kubeconfig(&self, path: &str) -> bool {
+        self.pass.lock().as_ref().is_some_and(|pass| pass.kubeconfig() == std::path::Path::new(path))
+    }
+
+    /// The store for these objects, if this run may use one. Using it watches them as dependents.
+    pub(super) fn store(&self, kind: &Arc<Kind>, namespace: &str) -> Option<Arc<Store>> {
+        let (owner, policy) = (self.owner()?, &self.policy);
+        let is_this = |(api_version, name): &(String, String)| *api_version == *kind.api_version && *name == *kind.name;
+        if policy.blacklist.iter().any(is_this) {
+            return None;
+        }
+        let store = self.cluster.get()?.cache.store(kind, namespace)?;
+        let in_reach = kind.namespaced || owner.namespace.is_empty() || policy.watch_cluster_scoped;
+        if policy.inject_owner && policy.watch_dependents && in_reach {
+            self.recipient.iter().for_each(|recipient| store.watch_dependents(recipient));
+        }
+        Some(store)
+    }
+
+    fn trusts_cache(&self) -> bool {
+        !self.policy.live_reads && !self.outrun.load(Ordering::Relaxed)
+    }
+
+    /// Reads go to the server for the rest of the run.
+    pub(super) fn distrust_cache(&self) {
+        self.outrun.store(true, Ordering::Relaxed);
+    }
+
+    fn is_owner(&self, object: &ObjectRef) -> bool {
+        self.owner().is_some_and(|owner| owner.is(object))
+    }
+
+    /// If `object` is a Secret, has its values masked from now on.
+    pub fn learn_secrets(&self, kind: &Kind, object: &Value) {
+        if !kind.is("", "Secret") {
+            return;
+        }
+        let values = |field: &str| object[field].as_map().into_iter().flat_map(|map| map.values());
+        for text in values("stringData").filter(|value| !value.is_null()).map(Value::to_string) {
+            self.secrets.add(text.as_bytes());
+        }
+        for encoded in values("data").filter_map(Value::as_str) {
+            // A value that is wrongly left plain is still a secret, and the server's error may quote it.
+            self.secrets.add(&BASE64_STANDARD.decode(encoded).unwrap_or_else(|_| encoded.into()));
+        }
+    }
+}

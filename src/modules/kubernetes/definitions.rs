@@ -1,0 +1,151 @@
+//! From a task's `definition`, `src` or `template` to a list of complete objects.
+
+use std::time::Duration;
+
+use super::target::{self, known_text};
+use crate::graph::{Footprint, Objects};
+use crate::modules::{Args, Call, Failure, Known, Param, Type};
+use crate::template::FileOptions;
+use crate::value::{Map, Value};
+
+pub const PARAMS: &[Param] = &[
+    Param::new("resource_definition", Type::Raw, "An object, YAML text of any number of them, or a list of either.")
+        .aliases(&["definition", "inline"]),
+    Param::new("src", Type::Path, "A file or URL of YAML documents. It is not templated."),
+];
+
+const DOWNLOAD_DEADLINE: Duration = Duration::from_secs(60);
+const LARGEST_DOWNLOAD: usize = 64 << 20;
+
+/// The task's objects, each completed from `kind`, `name` and the like. With no definition, there is just one.
+pub async fn load(call: &Call<'_>) -> Result<Vec<Value>, Failure> {
+    let args = &call.args;
+    args.at_most_one_of(&["resource_definition", "src", "template"])?;
+    let source = match (args.str("src"), args.get("template")) {
+        (Some(src), _) => read_source(call, src).await?.into(),
+        (_, Some(templates)) => render(call, templates).await?,
+        _ => args.get("resource_definition").filter(|given| given.is_truthy()).cloned().unwrap_or_default(),
+    };
+    let documents = if source.is_null() { vec![Map::new().into()] } else { documents(&source)? };
+    Ok(documents.into_iter().map(|document| complete(document, args)).collect())
+}
+
+/// The non-empty objects in `source`, with `List` kinds replaced by their items.
+pub fn documents(source: &Value) -> Result<Vec<Value>, Failure> {
+    let parts = match source {
+        Value::Str(text) => crate::yaml::parse_all(text)
+            .map_err(|error| Failure::new(format!("Failed to load resource definition: {error}")))?,
+        Value::List(items) | Value::Tuple(items) => {
+            return Ok(items.iter().map(documents).collect::<Result<Vec<_>, _>>()?.concat());
+        }
+        other => vec![other.clone()],
+    };
+    let parts = parts.iter().flat_map(|part| match part["kind"].as_str().zip(part["items"].as_list()) {
+        Some((kind, items)) if kind.ends_with("List") => items.to_vec(),
+        _ => vec![part.clone()],
+    });
+    let checked = parts.filter(Value::is_truthy).map(|part| match part.as_map() {
+        Some(_) => Ok(part),
+        None => Err(Failure::new(format!(
+            "Failed to load resource definition: an object must be a mapping, not a {}",
+            part.type_name()
+        ))),
+    });
+    checked.collect()
+}
+
+/// The arguments fill only what the definition lacks.
+fn complete(mut definition: Value, args: &Args) -> Value {
+    let fill = |part: &mut Value, field: &str, argument: &str| {
+        if let Some(value) = args.get(argument).filter(|value| value.is_truthy() && part.get(field).is_none()) {
+            part.set(field, value);
+        }
+    };
+    fill(&mut definition, "kind", "kind");
+    fill(&mut definition, "apiVersion", "api_version");
+    let metadata = definition.map_at("metadata");
+    fill(metadata, "namespace", "namespace");
+    fill(metadata, "name", "name");
+    fill(metadata, "generateName", "generate_name");
+    definition
+}
+
+async fn read_source(call: &Call<'_>, src: &str) -> Result<String, Failure> {
+    let content = if src.starts_with("http://") || src.starts_with("https://") {
+        download(src).await
+    } else {
+        std::fs::read_to_string(call.find_file("files", src)?).map_err(Into::into)
+    };
+    content.map_err(|error| Failure::new(format!("Failed to load resource definition from {src}: {error:#}")))
+}
+
+async fn download(url: &str) -> anyhow::Result<String> {
+    let client = reqwest::Client::builder().timeout(DOWNLOAD_DEADLINE).build()?;
+    let mut response = client.get(url).send().await?.error_for_status()?;
+    let mut content = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        content.extend(chunk);
+        anyhow::ensure!(content.len() <= LARGEST_DOWNLOAD, "it is larger than {} MiB", LARGEST_DOWNLOAD >> 20);
+    }
+    Ok(String::from_utf8(content)?)
+}
+
+/// The text of each template, which is a path or a mapping of `path` and options.
+async fn render(call: &Call<'_>, templates: &Value) -> Result<Value, Failure> {
+    let mut texts = Vec::new();
+    for template in templates.as_list().map_or_else(|| vec![templates.clone()], |list| list.to_vec()) {
+        let name = template.as_str().or(template["path"].as_str());
+        let name =
+            name.ok_or_else(|| Failure::new("'template' must be a path, a mapping with a 'path', or a list of those"))?;
+        let path = call.find_file("templates", name)?;
+        let text = |key: &str| template[key].as_str().map(str::to_owned);
+        let options = FileOptions {
+            variable_start_string: text("variable_start_string"),
+            variable_end_string: text("variable_end_string"),
+            block_start_string: text("block_start_string"),
+            block_end_string: text("block_end_string"),
+            newline_sequence: text("newline_sequence"),
+            trim_blocks: template["trim_blocks"].to_flag(),
+            lstrip_blocks: template["lstrip_blocks"].to_flag(),
+            ..FileOptions::default()
+        };
+        texts.push(call.scope.templating(|engine, host| engine.render_file(&path, &options, host)).await?);
+    }
+    Ok(texts.into())
+}
+
+/// The objects that the task writes, as far as its arguments tell.
+pub fn footprint(known: &Known<'_>) -> Footprint {
+    let from_files = known.given("src").is_some() || known.given("template").is_some();
+    let mut objects = match known.given("resource_definition").filter(|given| given.is_truthy()) {
+        _ if from_files => vec![Objects::default()],
+        Some(definition) => mentioned(known, definition),
+        None => vec![target::named(known)],
+    };
+    if known.may_be_true("append_hash") {
+        objects.iter_mut().for_each(|object| object.name = None);
+    }
+    let footprint = target::writing(known, objects);
+    Footprint { reads_files: footprint.reads_files || from_files, ..footprint }
+}
+
+fn mentioned(known: &Known<'_>, source: &Value) -> Vec<Objects> {
+    match source {
+        Value::List(items) => items.iter().flat_map(|item| mentioned(known, item)).collect(),
+        Value::Map(_) if source.get("items").is_none() => vec![identity(known, source)],
+        _ => match known.literal(source).map(documents) {
+            Some(Ok(documents)) => documents.iter().map(|document| identity(known, document)).collect(),
+            _ => vec![Objects::default()],
+        },
+    }
+}
+
+fn identity(known: &Known<'_>, definition: &Value) -> Objects {
+    let field = |part: &Value, name: &str| {
+        // A key, or the whole part, may be a template that has yet to supply the field.
+        let is_open = part.as_map().map_or(!part.is_null(), |map| map.keys().any(|key| known.literal(key).is_none()));
+        known_text(known, part.get(name).or_else(|| known.given(name).filter(|_| !is_open)))
+    };
+    let metadata = &definition["metadata"];
+    Objects { kind: field(definition, "kind"), namespace: field(metadata, "namespace"), name: field(metadata, "name") }
+}

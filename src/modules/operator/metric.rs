@@ -1,0 +1,168 @@
+//! `osdk_metric`: a role's own metrics, on the operator's endpoint.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use prometheus::core::{Collector, Desc};
+use prometheus::proto::{MetricFamily, MetricType};
+use prometheus::{Counter, Gauge, Histogram, HistogramOpts, Registry};
+
+use crate::graph::Footprint;
+use crate::modules::{Call, Failure, FreeForm, Module, Outcome, Param, Type};
+use crate::value::{Map, Value, map};
+
+pub static MODULE: Module = Module {
+    name: "operator_sdk.util.osdk_metric",
+    aliases: &[],
+    summary: "Updates a metric on the operator's metrics endpoint.",
+    params: &[PARAMS],
+    free_form: FreeForm::Refused,
+    supports_check_mode: false,
+    // Counting must not be done ahead, for a task that might then not be reached.
+    footprint: |_| Footprint::writing_files(),
+    run: |call| Box::pin(run(call)),
+};
+
+const OWN_ADDRESS: &str = "http://localhost:5050/metrics";
+const TYPES: [&str; 4] = ["counter", "gauge", "histogram", "summary"];
+/// Names may come from resources, and a metric is never dropped.
+const MOST_METRICS: usize = 10_000;
+
+const INCREMENT: Param = Param::new("increment", Type::Bool, "Adds one.");
+const ADD: Param = Param::new("add", Type::Float, "Adds this.");
+const OBSERVE: &[Param] = &[Param::new("observe", Type::Float, "Records this value.")];
+const GAUGE: &[Param] = &[
+    INCREMENT,
+    Param::new("decrement", Type::Bool, "Subtracts one."),
+    ADD,
+    Param::new("subtract", Type::Float, "Subtracts this."),
+    Param::new("set", Type::Float, "Sets it to this."),
+    Param::new("set_to_current_time", Type::Bool, "Sets it to the seconds since 1970."),
+];
+const PARAMS: &[Param] = &[
+    Param::new("name", Type::Str, "The metric's name.").required(),
+    Param::new("description", Type::Str, "Its help text.").required(),
+    Param::new("address", Type::Str, "Where to post it, if not to this operator.").default(OWN_ADDRESS),
+    Param::new("counter", Type::Options(&[INCREMENT, ADD]), "Makes it a counter."),
+    Param::new("gauge", Type::Options(GAUGE), "Makes it a gauge."),
+    Param::new("histogram", Type::Options(OBSERVE), "Makes it a histogram."),
+    Param::new("summary", Type::Options(OBSERVE), "Makes it a summary."),
+];
+
+async fn run(call: &Call<'_>) -> Result<Outcome, Failure> {
+    let mut body = call.args.all().clone();
+    body.remove("address");
+    let recorded = match (call.args.text("address"), &call.services.metrics) {
+        (OWN_ADDRESS, Some(registry)) => record_metric(registry, &body.into()).map_err(|message| (400, message)),
+        (OWN_ADDRESS, None) => return Err(Failure::new("there is no operator to keep the metric: give an address")),
+        (address, _) => {
+            post(address, body).await.map_err(|error| Failure::new(format!("cannot post the metric: {error:#}")))?
+        }
+    };
+    recorded.map_err(|(code, message)| Failure::new(message).with_result(map! { "status_code" => code }))?;
+    Ok(map! { "changed" => true }.into())
+}
+
+async fn post(address: &str, body: Map) -> anyhow::Result<Result<(), (u16, String)>> {
+    let client = reqwest::Client::builder().timeout(Duration::from_secs(30)).build()?;
+    let request = client.post(address).header("content-type", "application/json");
+    let response = request.body(Value::from(body).to_compact_json()).send().await?;
+    Ok(if response.status().is_success() { Ok(()) } else { Err((response.status().as_u16(), response.text().await?)) })
+}
+
+#[derive(Clone)]
+enum Metric {
+    Counter(Counter),
+    Gauge(Gauge),
+    Histogram(Histogram),
+    Summary(Summary),
+}
+
+/// Applies the body of an `osdk_metric` request, registering the metric at its first use.
+pub fn record_metric(registry: &Registry, body: &Value) -> Result<(), String> {
+    // A registry does not hand its metrics back, and a process has one registry.
+    static METRICS: Mutex<BTreeMap<String, Metric>> = Mutex::new(BTreeMap::new());
+
+    let [kind] = TYPES.into_iter().filter(|kind| !body[kind].is_null()).collect::<Vec<_>>()[..] else {
+        return Err(format!("a metric must have exactly one of {}", TYPES.join(", ")));
+    };
+    let name = body["name"].as_str().unwrap_or_default();
+    let mut metrics = METRICS.lock();
+    let is_full = metrics.len() >= MOST_METRICS;
+    let metric = match metrics.entry(name.to_owned()) {
+        Entry::Occupied(known) => known.into_mut(),
+        Entry::Vacant(_) if is_full => return Err(format!("roles may make at most {MOST_METRICS} metrics")),
+        Entry::Vacant(free) => {
+            let help = body["description"].as_str().filter(|help| !help.is_empty()).unwrap_or(name);
+            free.insert(
+                register(registry, kind, name, help).map_err(|error| format!("cannot register {name}: {error}"))?,
+            )
+        }
+    };
+    update(metric, kind, &body[kind]).map_err(|problem| format!("{name} {problem}"))
+}
+
+fn register(registry: &Registry, kind: &str, name: &str, help: &str) -> prometheus::Result<Metric> {
+    fn registered<C: Collector + Clone + 'static>(registry: &Registry, collector: C) -> prometheus::Result<C> {
+        registry.register(Box::new(collector.clone())).map(|()| collector)
+    }
+    let histogram = || Histogram::with_opts(HistogramOpts::new(name, help));
+    Ok(match kind {
+        "counter" => Metric::Counter(registered(registry, Counter::new(name, help)?)?),
+        "gauge" => Metric::Gauge(registered(registry, Gauge::new(name, help)?)?),
+        "histogram" => Metric::Histogram(registered(registry, histogram()?)?),
+        _ => Metric::Summary(registered(registry, Summary(histogram()?))?),
+    })
+}
+
+/// Only the first operation that is true or not zero counts; but a gauge can be set to zero.
+fn update(metric: &Metric, kind: &str, operation: &Value) -> Result<(), &'static str> {
+    let amount = |name: &str| operation[name].as_number().filter(|amount| *amount != 0.0);
+    let less = |name: &str| amount(name).map(|amount| -amount);
+    match (metric, kind) {
+        (Metric::Counter(counter), "counter") => match amount("increment").or(amount("add")).unwrap_or(0.0) {
+            step if step >= 0.0 => counter.inc_by(step),
+            _ => return Err("is a counter, and cannot go down"),
+        },
+        (Metric::Gauge(gauge), "gauge") => {
+            let step = amount("increment").or(less("decrement")).or(amount("add")).or(less("subtract"));
+            let now = amount("set_to_current_time").map(|_| jiff::Timestamp::now().as_duration().as_secs_f64());
+            match (step, amount("set").or(now).or(operation["set"].as_number())) {
+                (Some(step), _) => gauge.add(step),
+                (None, Some(level)) => gauge.set(level),
+                (None, None) => {}
+            }
+        }
+        (Metric::Histogram(histogram) | Metric::Summary(Summary(histogram)), "histogram" | "summary") => {
+            histogram.observe(amount("observe").unwrap_or(0.0));
+        }
+        _ => return Err("already exists as another type of metric"),
+    }
+    Ok(())
+}
+
+/// A summary without quantiles is a histogram's sum and count.
+#[derive(Clone)]
+struct Summary(Histogram);
+
+impl Collector for Summary {
+    fn desc(&self) -> Vec<&Desc> {
+        self.0.desc()
+    }
+
+    fn collect(&self) -> Vec<MetricFamily> {
+        let mut summary = prometheus::proto::Summary::default();
+        summary.set_sample_count(self.0.get_sample_count());
+        summary.set_sample_sum(self.0.get_sample_sum());
+        let mut metric = prometheus::proto::Metric::default();
+        metric.set_summary(summary);
+        let mut families = self.0.collect();
+        for family in &mut families {
+            family.set_field_type(MetricType::SUMMARY);
+            family.set_metric(vec![metric.clone()]);
+        }
+        families
+    }
+}
