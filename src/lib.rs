@@ -4,10 +4,12 @@
 
 // One group a layer: a module uses only those listed before it.
 mod diagnostic;
+mod disk;
 mod process;
 mod secrets;
 mod value;
 
+mod fetch;
 mod key_value;
 mod settings;
 

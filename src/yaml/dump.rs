@@ -10,7 +10,9 @@ use super::MAX_NESTING;
 use super::scalar::Type;
 use super::writer::{Style, Writer, is_break};
 use crate::diagnostic::Diagnostic;
-use crate::value::Value;
+use crate::value::{Map, Value, try_sort};
+
+const MAX_DUMP: u32 = 256 << 20;
 
 /// A longer key is written after `?`.
 const MAX_SIMPLE_KEY: usize = 128;
@@ -50,6 +52,9 @@ impl Default for DumpOptions {
 pub fn dump(value: &Value, options: &DumpOptions) -> Result<String, Diagnostic> {
     let out = Writer::new(options.indent, options.width, options.allow_unicode);
     let mut dumper = Dumper { options, out, collections: HashMap::default(), anchors: 0, in_flow: false };
+    if value.summary().size > MAX_DUMP {
+        return Err(Diagnostic::new(format!("the value is larger than the limit of {} MiB", MAX_DUMP >> 20)));
+    }
     dumper.survey(value, 0)?;
     if options.explicit_start || options.canonical {
         dumper.out.word("---");
@@ -77,16 +82,6 @@ enum Role {
 struct Sharing {
     anchor: Option<usize>,
     written: bool,
-}
-
-/// Python's `id()`: where a collection's first and last values are stored.
-type Identity = (*const Value, *const Value, usize);
-
-fn identity(value: &Value) -> Option<Identity> {
-    match value {
-        Value::Map(map) => Some((map.values().next()?, map.values().next_back()?, map.len())),
-        other => other.as_list().and_then(|list| Some((list.get(0)? as _, list.iter().next_back()? as _, list.len()))),
-    }
 }
 
 /// A scalar's type and text; `None` for a collection.
@@ -119,7 +114,8 @@ fn float_text(python: String) -> String {
 struct Dumper<'a> {
     options: &'a DumpOptions,
     out: Writer,
-    collections: HashMap<Identity, Sharing>,
+    /// By address, which is what Python's `id()` is to PyYAML.
+    collections: HashMap<usize, Sharing>,
     anchors: usize,
     in_flow: bool,
 }
@@ -127,42 +123,35 @@ struct Dumper<'a> {
 impl Dumper<'_> {
     /// Numbers the shared collections, in the order in which each is met again.
     fn survey(&mut self, value: &Value, depth: usize) -> Result<(), Diagnostic> {
-        let Some(identity) = identity(value) else { return Ok(()) };
+        if matches!(value, Value::Duration(_) | Value::Vault(_) | Value::Object(_)) {
+            return Err(Diagnostic::new(format!("a {} cannot be written as YAML", value.type_name())));
+        }
+        let Some(address) = value.address().filter(|_| value.is_truthy()) else { return Ok(()) };
         if depth >= MAX_NESTING {
             return Err(Diagnostic::new(format!("values are nested deeper than the limit of {MAX_NESTING} levels")));
         }
-        if let Some(sharing) = self.collections.get_mut(&identity) {
+        if let Some(sharing) = self.collections.get_mut(&address) {
             self.anchors += usize::from(sharing.anchor.is_none());
             sharing.anchor.get_or_insert(self.anchors);
             return Ok(());
         }
-        self.collections.insert(identity, Sharing::default());
+        self.collections.insert(address, Sharing::default());
         let pairs = self.pairs(value).into_iter().flat_map(|(key, value)| [key, value]);
         value.items().chain(pairs).try_for_each(|child| self.survey(child, depth + 1))
     }
 
     /// Keys that Python cannot compare with each other stay in their order.
     fn pairs<'v>(&self, value: &'v Value) -> Vec<(&'v Value, &'v Value)> {
-        let mut pairs: Vec<_> = value.as_map().into_iter().flat_map(|map| map.iter()).collect();
-        let number = |key: &Value| match *key {
-            Value::Bool(flag) => Some(f64::from(flag)),
-            Value::Int(number) => Some(number as f64),
-            Value::Float(number) => Some(number),
-            _ => None,
-        };
-        if self.options.sort_keys && pairs.iter().all(|(key, _)| key.as_str().is_some()) {
-            pairs.sort_by_key(|(key, _)| key.as_str());
-        } else if self.options.sort_keys && pairs.iter().all(|(key, _)| number(key).is_some()) {
-            pairs.sort_by(|a, b| number(a.0).unwrap_or(0.0).total_cmp(&number(b.0).unwrap_or(0.0)));
-        }
-        pairs
+        let pairs: Vec<_> = value.as_map().into_iter().flat_map(Map::iter).collect();
+        let sorted = self.options.sort_keys.then(|| try_sort(pairs.clone(), |pair| pair.0).ok());
+        sorted.flatten().unwrap_or(pairs)
     }
 
     fn node(&mut self, value: &Value, role: Role) {
         if let Some((kind, text)) = represent(value) {
             return self.scalar(kind, &text, role == Role::SimpleKey);
         }
-        let sharing = identity(value).and_then(|identity| self.collections.get_mut(&identity));
+        let sharing = value.address().and_then(|address| self.collections.get_mut(&address));
         if let Some(Sharing { anchor: Some(anchor), written }) = sharing {
             if std::mem::replace(written, true) {
                 return self.out.word(&format!("*id{anchor:03}"));

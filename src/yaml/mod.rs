@@ -15,8 +15,6 @@ mod tests;
 pub mod vault;
 mod writer;
 
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -27,28 +25,15 @@ use self::builders::{Nodes, Values};
 use self::compose::Builder;
 use self::event::{Fault, Position, Span};
 use crate::diagnostic::{Diagnostic, Place, Source};
+use crate::disk;
 use crate::settings::Settings;
 use crate::value::Value;
 
-/// The largest file that is read into memory.
-pub const MAX_FILE_SIZE: u64 = 64 << 20;
 const MAX_NESTING: usize = 128;
 /// How many values a text's aliases may stand for in all.
 const MAX_ALIASED_VALUES: usize = 1_000_000;
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
-
-/// A file's bytes as they are stored, up to [`MAX_FILE_SIZE`].
-pub fn read_stored(path: &Path) -> io::Result<Vec<u8>> {
-    let file = File::open(path)?;
-    let stated_size = file.metadata()?.len();
-    let mut bytes = Vec::new();
-    // A device or a pipe states no size.
-    if stated_size > MAX_FILE_SIZE || file.take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_SIZE {
-        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", MAX_FILE_SIZE >> 20)));
-    }
-    Ok(bytes)
-}
 
 /// A project file's bytes, decrypted if it is a vault.
 pub fn read_bytes(path: &Path, settings: &Settings) -> Result<Vec<u8>, Diagnostic> {
@@ -59,7 +44,7 @@ pub fn read_bytes(path: &Path, settings: &Settings) -> Result<Vec<u8>, Diagnosti
 fn read_and_decrypt(path: &Path, settings: &Settings) -> Result<(Vec<u8>, bool), Diagnostic> {
     let unreadable =
         |error: &dyn std::error::Error| Diagnostic::new(format!("cannot read {}: {error}", path.display()));
-    let bytes = read_stored(path).map_err(|error| unreadable(&error))?;
+    let bytes = disk::read(path).map_err(|error| unreadable(&error))?;
     if !vault::is_encrypted(&bytes) {
         return Ok((bytes, false));
     }

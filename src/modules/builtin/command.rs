@@ -9,6 +9,7 @@ use regex::{Captures, Regex};
 
 use super::files::Attempt;
 use super::wait::wall_clock;
+use crate::disk;
 use crate::graph::Footprint;
 use crate::modules::{Call, Failure, FreeForm, Module, Outcome, Param, Type};
 use crate::process;
@@ -157,9 +158,9 @@ fn child_variable(call: &Call<'_>, name: &str) -> Option<String> {
 }
 
 /// Why `creates` or `removes` forbids the run, and which of them does.
-fn unmet_guard(call: &Call<'_>) -> Option<(String, &'static str)> {
+pub fn unmet_guard(call: &Call<'_>) -> Option<(String, &'static str)> {
     let folder = call.path(call.args.text("chdir"));
-    let exists = |pattern: &&str| !super::files::glob(&folder, pattern).is_empty();
+    let exists = |pattern: &&str| !disk::glob(&folder, pattern).is_empty();
     let given = |name| call.args.str(name).filter(|pattern| !pattern.is_empty());
     let created = given("creates").filter(exists).map(|path| (format!("{path} exists"), "creates"));
     created

@@ -12,7 +12,7 @@ use crate::modules::{Args, Call, Failure, FreeForm, Known, Module, Outcome, Para
 use crate::settings::Settings;
 use crate::template::FileOptions;
 use crate::value::{JsonOptions, Map, Value, map};
-use crate::yaml;
+use crate::{disk, yaml};
 
 const DESTINATION: &[Param] = &[
     Param::new("dest", Type::Path, "Where to write. A folder gets a file named as the source.").required(),
@@ -70,10 +70,15 @@ pub fn writes_and_validates(known: &Known<'_>) -> Footprint {
     Footprint { unknown: known.given("validate").is_some(), ..Footprint::writing_files() }
 }
 
+/// `copy: false` is how `unarchive` used to say it.
+fn is_remote(args: &Args) -> bool {
+    args.flag("remote_src") || args.get("copy").is_some_and(|copy| !copy.is_truthy())
+}
+
 /// The file that `src` names: one of the project's, unless `remote_src` is set.
 pub fn locate_source(call: &Call<'_>) -> Result<PathBuf, Failure> {
     let name = call.args.text("src");
-    if !call.args.flag("remote_src") && !name.is_empty() {
+    if !is_remote(&call.args) && !name.is_empty() {
         return call.find_file("files", name);
     }
     let source = Some(call.path(name)).filter(|path| !name.is_empty() && path.exists());
@@ -85,7 +90,7 @@ pub fn read_source(source: &Path, args: &Args, settings: &Settings) -> Result<Ve
     if args.flag("decrypt") {
         yaml::read_bytes(source, settings).map_err(|error| Failure::new(error.message))
     } else {
-        yaml::read_stored(source).attempt("read", source)
+        disk::read(source).attempt("read", source)
     }
 }
 
@@ -93,7 +98,7 @@ pub fn read_source(source: &Path, args: &Args, settings: &Settings) -> Result<Ve
 pub fn decrypted(job: &Job, source: &Path) -> Result<Option<Vec<u8>>, Failure> {
     let mut head = Vec::new();
     File::open(source).and_then(|file| file.take(32).read_to_end(&mut head)).attempt("read", source)?;
-    let wanted = job.args.flag("decrypt") && !job.args.flag("remote_src") && yaml::vault::is_encrypted(&head);
+    let wanted = job.args.flag("decrypt") && !is_remote(&job.args) && yaml::vault::is_encrypted(&head);
     wanted.then(|| read_source(source, &job.args, &job.settings)).transpose()
 }
 

@@ -156,18 +156,26 @@ fn link(job: &Job, path: &Path, hard: bool) -> Result<bool, Failure> {
         let advice = if hard { "" } else { ", use \"force=yes\" if you really want to create the link" };
         return Err(Failure::new(format!("src file does not exist{advice}: {}", source.display())));
     }
-    let inode = |path: &Path| path.symlink_metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()));
-    if hard && inode(path) == inode(&reached) {
+    if hard && is_same_file(path, &reached) {
         return Ok(false);
     }
     if !force && before != State::Absent && (hard || before != State::Link) {
         return Err(Failure::new(format!("refusing to convert from {} to link for {shown}", before.name())));
     }
-    if hard {
-        swap_in(job, path, |new| fs::hard_link(&reached, new)).map(|()| true)
-    } else {
-        ensure_link(job, source, path)
+    if hard { ensure_hard_link(job, &reached, path) } else { ensure_link(job, source, path) }
+}
+
+fn is_same_file(a: &Path, b: &Path) -> bool {
+    let inode = |path: &Path| path.symlink_metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()));
+    inode(a).is_some() && inode(a) == inode(b)
+}
+
+/// Makes `path` another name of `original`. Returns whether it was not one already.
+pub fn ensure_hard_link(job: &Job, original: &Path, path: &Path) -> Result<bool, Failure> {
+    if is_same_file(original, path) {
+        return Ok(false);
     }
+    swap_in(job, path, |new| fs::hard_link(original, new)).map(|()| true)
 }
 
 /// Makes `path` a symbolic link to `target`. Returns whether it was not one already.
@@ -179,7 +187,7 @@ pub fn ensure_link(job: &Job, target: &Path, path: &Path) -> Result<bool, Failur
 }
 
 /// Replaces a file, a link or an empty folder with the link that `make` creates.
-pub fn swap_in(job: &Job, path: &Path, make: impl FnMut(&Path) -> io::Result<()>) -> Result<(), Failure> {
+fn swap_in(job: &Job, path: &Path, make: impl FnMut(&Path) -> io::Result<()>) -> Result<(), Failure> {
     job.change("make the link", path, || {
         let new = tempfile::Builder::new().make_in(path.parent().unwrap_or(path), make)?;
         if State::of(path) == State::Directory {

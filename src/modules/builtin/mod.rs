@@ -1,29 +1,47 @@
 //! The modules that work on the operator's own machine: commands, files, archives, HTTP and certificates.
 
+mod archive;
 mod command;
 mod copy;
+mod crypto;
+mod edit;
 mod file;
 mod files;
+mod find;
+mod git;
 mod stat;
 mod wait;
+mod web;
 
-use super::{FreeForm, Module};
+use super::{Failure, FreeForm, Module, Param, Type};
 use crate::graph::Footprint;
-use crate::modules::{Failure, Param, Type};
 use crate::value::map;
 
 pub static MODULES: &[&Module] = &[
+    &archive::ARCHIVE,
+    &archive::UNARCHIVE,
     &command::COMMAND,
     &command::RAW,
     &command::SCRIPT,
     &command::SHELL,
     &copy::COPY,
     &copy::TEMPLATE,
+    &crypto::CERTIFICATE,
+    &crypto::PRIVATE_KEY,
+    &crypto::REQUEST,
+    &edit::BLOCKINFILE,
+    &edit::LINEINFILE,
+    &edit::REPLACE,
     &file::FILE,
     &file::TEMPFILE,
+    &find::FIND,
+    &git::GIT,
     &stat::SLURP,
     &stat::STAT,
     &wait::PAUSE,
+    &wait::WAIT_FOR,
+    &web::GET_URL,
+    &web::URI,
     &PING,
 ];
 

@@ -7,10 +7,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use nix::unistd::{AccessFlags, access};
 
 use super::files::{self, Algorithm, Attempt, Job};
+use crate::disk;
 use crate::graph::Footprint;
 use crate::modules::{Failure, FreeForm, Module, Param, Type};
 use crate::value::{List, Map, Value, map};
-use crate::yaml;
 
 pub static STAT: Module = Module {
     name: "ansible.builtin.stat",
@@ -84,7 +84,7 @@ fn stat(job: &Job) -> Result<Map, Failure> {
 
 fn slurp(job: &Job) -> Result<Map, Failure> {
     let (path, shown) = (job.path("src")?, job.args.text("src"));
-    let content = match yaml::read_stored(&path) {
+    let content = match disk::read(&path) {
         Err(error) if error.kind() == ErrorKind::NotFound => {
             return Err(Failure::new(format!("file not found: {shown}")));
         }

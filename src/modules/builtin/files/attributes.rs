@@ -59,8 +59,8 @@ impl Attributes {
     }
 
     /// The same, with `bits` for a mode if there is none.
-    pub fn or_mode(self, bits: u32) -> Attributes {
-        Attributes { mode: self.mode.or(Some(Mode::Exact(bits))), ..self }
+    pub fn or_mode(self, bits: Option<u32>) -> Attributes {
+        Attributes { mode: self.mode.or(bits.map(Mode::Exact)), ..self }
     }
 
     /// The permissions that something made with `bits` ends up with.

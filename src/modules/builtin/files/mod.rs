@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 pub use attributes::{ATTRIBUTES, Attributes};
 pub use describe::{Algorithm, State, status, summary};
+pub use mode::UMASK;
 use tokio_util::sync::CancellationToken;
 pub use write::{BACKUP, Content, VALIDATE};
 
@@ -99,14 +100,4 @@ impl<T, E: Display> Attempt<T> for Result<T, E> {
 /// What a link leads to, or `path` itself if that is nothing.
 pub fn followed(path: PathBuf) -> PathBuf {
     if path.is_symlink() { path.canonicalize().unwrap_or(path) } else { path }
-}
-
-/// The paths that match a shell pattern, which starts from `folder` unless it is absolute.
-pub fn glob(folder: &Path, pattern: &str) -> Vec<PathBuf> {
-    let escaped = Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(pattern.replace("**", "*"));
-    let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-    match glob::glob_with(&escaped.to_string_lossy(), options) {
-        Ok(paths) => paths.flatten().collect(),
-        Err(_) => Some(folder.join(pattern)).filter(|literal| literal.exists()).into_iter().collect(),
-    }
 }

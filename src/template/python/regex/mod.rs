@@ -91,6 +91,10 @@ impl Regex {
         self.plain.captures_len() - 1
     }
 
+    pub fn group_names(&self) -> impl Iterator<Item = (&str, usize)> {
+        self.plain.capture_names().enumerate().filter_map(|(index, name)| Some((name?, index)))
+    }
+
     /// The index of a group, given by number or by name.
     pub fn group_index(&self, name: &str) -> Option<usize> {
         match name.parse() {
