@@ -1,1 +1,222 @@
 //! The operator: watches, controllers, conditions, requeue, finalizers, leases and endpoints.
+//!
+//! A reconcile flows one way. `controller` hears an event and `triggers` judges it; `queue` orders the work;
+//! `reconcile` takes a turn, in which `run` executes the role; `verdict`, `conditions` and `requeue` decide what its
+//! report means; `status` writes that down. This file starts and stops it all.
+
+mod annotations;
+mod chores;
+mod conditions;
+mod config;
+mod controller;
+mod endpoints;
+mod events;
+mod lease;
+pub mod logging;
+mod marks;
+mod metrics;
+pub mod period;
+mod queue;
+mod reconcile;
+mod requeue;
+mod resource;
+mod run;
+mod snake_case;
+mod status;
+mod task_log;
+mod triggers;
+mod variables;
+mod verdict;
+pub mod watches;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+pub use config::Config;
+use controller::Controller;
+pub use endpoints::Endpoints;
+use events::Events;
+pub use lease::Election;
+use lease::{Candidate, Term};
+use metrics::Metrics;
+pub use metrics::{COMMIT, VERSION};
+pub use task_log::Detail;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use watches::{Content, Watch};
+
+use crate::cluster::{self, Cluster};
+
+/// How long runs that were cut short get to end their child processes and say so.
+const LAST_WORDS: Duration = Duration::from_secs(2);
+
+/// What all controllers share.
+struct Shared {
+    config: Config,
+    cluster: Arc<Cluster>,
+    metrics: Metrics,
+    events: Events,
+    /// False once the lease may be another's.
+    may_act: Arc<dyn Fn() -> bool + Send + Sync>,
+    /// The only folder that the operator itself writes in.
+    scratch: tempfile::TempDir,
+    /// Every turn under way.
+    tasks: TaskTracker,
+    /// Set once the objects that earlier processes marked are known.
+    swept: CancellationToken,
+    /// Set when no more turns are to start.
+    stopping: CancellationToken,
+    /// Set when the runs under way are to end now.
+    aborting: CancellationToken,
+}
+
+/// Runs until a signal comes. It is an error if runs had to be cut short, or the lease was lost.
+pub async fn run(config: Config, watches: Vec<Watch>) -> anyhow::Result<()> {
+    let mut signals = Signals([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]);
+    tokio::spawn(crate::process::reap_orphans());
+    let term = Arc::<Term>::default();
+    let shared = Arc::new(Shared::new(config, term.clone()).await?);
+    let controllers = controllers(&shared, watches);
+    shared.config.endpoints.serve(&shared.cluster, scrape(&shared, &controllers)).await?;
+
+    let outcome = match shared.config.election.clone() {
+        Some(election) => lead(&shared, &controllers, &mut signals, election, term).await,
+        None => operate(&shared, &controllers, &mut signals).await,
+    };
+    let _ = std::fs::remove_dir_all(shared.scratch.path());
+    outcome
+}
+
+impl Shared {
+    async fn new(config: Config, term: Arc<Term>) -> anyhow::Result<Shared> {
+        let (metrics, tasks, is_elected) = (Metrics::new(), TaskTracker::new(), config.election.is_some());
+        let may_act = Arc::new(move || !is_elected || term.holds());
+        let cluster = Cluster::connect(cluster::Options {
+            namespaces: config.namespaces.clone(),
+            proxy_port: config.proxy_port,
+            on_request: Some(metrics.request_hook()),
+            fence: Some(may_act.clone()),
+        })
+        .await?;
+        let scratch = tempfile::TempDir::with_prefix("understudy-");
+        Ok(Shared {
+            events: Events::new(cluster.clone(), tasks.clone()),
+            scratch: scratch.context("cannot make a scratch folder; TMPDIR must name a writable one")?,
+            config,
+            cluster,
+            metrics,
+            may_act,
+            tasks,
+            swept: CancellationToken::new(),
+            stopping: CancellationToken::new(),
+            aborting: CancellationToken::new(),
+        })
+    }
+
+    async fn abort_runs(&self) {
+        self.stopping.cancel();
+        self.aborting.cancel();
+        self.tasks.close();
+        let _ = timeout(LAST_WORDS, self.tasks.wait()).await;
+    }
+}
+
+/// A controller is named as upstream names it, with its group too if that name is taken.
+fn controllers(shared: &Arc<Shared>, watches: Vec<Watch>) -> Vec<Arc<Controller>> {
+    let mut names = std::collections::HashSet::new();
+    let controller = |watch: Watch| {
+        let watches::Gvk { group, version, kind } = &watch.gvk;
+        let mut name = format!("{kind}-{version}-controller").to_lowercase();
+        while !names.insert(name.clone()) {
+            name = format!("{group}-{name}");
+        }
+        Controller::new(shared, watch, &name)
+    };
+    watches.into_iter().map(controller).collect()
+}
+
+fn scrape(shared: &Arc<Shared>, controllers: &[Arc<Controller>]) -> endpoints::Scrape {
+    let (registry, controllers) = (shared.metrics.registry.clone(), parking_lot::Mutex::new(controllers.to_vec()));
+    Arc::new(move || {
+        // Locked, so that two scrapes do not mix their views of a queue.
+        let controllers = controllers.lock();
+        controllers.iter().for_each(|controller| controller.metrics.record_load(&controller.runs.load()));
+        let mut page = prometheus::TextEncoder::new().encode_to_string(&registry.gather()).unwrap_or_default();
+        page.push_str("# HELP resource_created_at_seconds When a resource was created\n");
+        page.push_str("# TYPE resource_created_at_seconds gauge\n");
+        controllers.iter().for_each(|controller| controller.write_creation_times(&mut page));
+        page
+    })
+}
+
+async fn lead(
+    shared: &Arc<Shared>,
+    controllers: &[Arc<Controller>],
+    signals: &mut Signals,
+    election: Election,
+    term: Arc<Term>,
+) -> anyhow::Result<()> {
+    let is_leader = shared.metrics.leader_status(&election.name);
+    let mut candidate = Candidate::new(shared.cluster.clone(), election, term);
+    tokio::select! {
+        () = candidate.acquire() => is_leader.set(1.0),
+        () = signals.next() => return Ok(()),
+    }
+    let outcome = tokio::select! {
+        outcome = operate(shared, controllers, signals) => outcome,
+        () = candidate.keep() => {
+            shared.abort_runs().await;
+            bail!("the lease was lost")
+        }
+    };
+    if shared.tasks.is_empty() {
+        candidate.release().await;
+    }
+    outcome
+}
+
+async fn operate(shared: &Arc<Shared>, controllers: &[Arc<Controller>], signals: &mut Signals) -> anyhow::Result<()> {
+    // Every watch is declared before any run starts.
+    let work: Vec<_> = controllers.iter().map(Controller::start).collect();
+    work.into_iter().for_each(|work| drop(tokio::spawn(work)));
+    tokio::spawn(sweep_if_needed(shared.clone(), controllers.to_vec()));
+
+    signals.next().await;
+    tracing::info!(target: "understudy::cmd", "Stopping: waiting for the runs under way");
+    shared.stopping.cancel();
+    shared.tasks.close();
+    let cause = tokio::select! {
+        biased;
+        () = shared.tasks.wait() => return Ok(()),
+        () = tokio::time::sleep(shared.config.shutdown_timeout) => "--graceful-shutdown-timeout passed",
+        () = signals.next() => "a second signal came",
+    };
+    shared.abort_runs().await;
+    bail!("runs were cut short: {cause}")
+}
+
+async fn sweep_if_needed(shared: Arc<Shared>, controllers: Vec<Arc<Controller>>) {
+    let settings = &shared.config.settings;
+    let contents = controllers.iter().flat_map(|controller| controller.watch.contents());
+    let homes = contents.filter_map(|(Content::Playbook(path) | Content::Role(path))| path.parent());
+    let folders = homes.chain(settings.roles_path.iter().chain(&settings.collections_path).map(AsRef::as_ref));
+    let folders: std::collections::BTreeSet<&std::path::Path> = folders.collect();
+    if controllers.iter().any(|it| it.watch.prune) || tokio::task::block_in_place(|| marks::may_hold(folders)) {
+        marks::sweep(shared, controllers).await;
+    }
+}
+
+struct Signals([Signal; 2]);
+
+impl Signals {
+    async fn next(&mut self) {
+        let [terminate, interrupt] = &mut self.0;
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    }
+}

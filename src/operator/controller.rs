@@ -1,0 +1,255 @@
+//! The controller of one watch: it turns events into turns of two queues, and hands those to tasks.
+//!
+//! `runs` holds the resources whose role is to run; each turn needs a worker. `chores` holds those that need no role:
+//! health to report, or held objects to release. Both may have a turn for one resource at once.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt::Write as _;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tracing::{Instrument, Span};
+
+use super::Shared;
+use super::conditions::shows_run_in_progress;
+use super::marks::Marks;
+use super::metrics::WatchMetrics;
+use super::queue::{Queue, Turn};
+use super::requeue::{Next, Trigger};
+use super::resource::{Key, Resource, is_deleting};
+use super::run::Program;
+use super::watches::Watch;
+use crate::cluster::{Cause, Error, Event, Kind, ObjectRef, Snapshot};
+use crate::value::{Text, Value};
+
+const CHORES_AT_ONCE: usize = 16;
+const AFTER_A_PANIC: Duration = Duration::from_secs(60);
+
+pub struct Controller {
+    pub shared: Arc<Shared>,
+    pub watch: Watch,
+    pub program: Program,
+    pub metrics: WatchMetrics,
+    pub marks: Arc<Marks>,
+    pub runs: Queue<Key>,
+    chores: Queue<Key>,
+    /// For each resource whose chores are failing, how often in a row.
+    pub failed_chores: Mutex<HashMap<Key, u32>>,
+    workers: usize,
+    /// Known once the watch has seen anything.
+    kind: Mutex<Option<Arc<Kind>>>,
+    /// Changed only in a resource's own turn of `runs`.
+    pub resources: Mutex<HashMap<Key, Arc<Resource>>>,
+}
+
+/// How the watch stands in each namespace.
+#[derive(Default)]
+struct Streams {
+    listed: HashSet<Text>,
+    waiting: HashMap<Text, &'static str>,
+}
+
+impl Controller {
+    /// `name` labels its metrics.
+    pub fn new(shared: &Arc<Shared>, watch: Watch, name: &str) -> Arc<Controller> {
+        let (marks, workers) = (Arc::<Marks>::default(), shared.config.workers_for(&watch.gvk));
+        Arc::new(Controller {
+            shared: shared.clone(),
+            program: Program::load(shared, &watch, &marks),
+            metrics: WatchMetrics::new(&shared.metrics, &watch.gvk, name, workers),
+            watch,
+            marks,
+            runs: Queue::default(),
+            chores: Queue::default(),
+            failed_chores: Mutex::default(),
+            workers,
+            kind: Mutex::default(),
+            resources: Mutex::default(),
+        })
+    }
+
+    /// Starts the watch, and returns the work that never ends.
+    pub fn start(self: &Arc<Self>) -> impl Future<Output = ()> + use<> {
+        let mut events = self.shared.cluster.watch_primary(&self.watch.gvk.api_version(), &self.watch.gvk.kind);
+        let this = self.clone();
+        async move {
+            tokio::spawn(this.clone().dispatch(|it| &it.runs, this.workers, Controller::run_turn));
+            tokio::spawn(this.clone().dispatch(|it| &it.chores, CHORES_AT_ONCE, Controller::chore_turn));
+            let mut streams = Streams::default();
+            while let Some(event) = events.recv().await {
+                this.hear(event, &mut streams);
+            }
+        }
+    }
+
+    pub fn queue_chores(&self, key: Key) {
+        self.chores.push(key, Trigger::Period);
+    }
+
+    pub fn resource(&self, key: &Key) -> Option<Arc<Resource>> {
+        self.resources.lock().get(key).cloned()
+    }
+
+    pub fn target(&self, key: &Key) -> Option<ObjectRef> {
+        Some(ObjectRef { kind: self.kind.lock().clone()?, namespace: key.namespace.clone(), name: key.name.clone() })
+    }
+
+    fn hear(&self, event: Event, streams: &mut Streams) {
+        match event {
+            Event::Watching { kind, namespace } => {
+                tracing::info!(target: "understudy::watches", gvk = %self.watch.gvk, %namespace, "Watch started");
+                *self.kind.lock() = Some(kind);
+                streams.waiting.remove(&namespace);
+                streams.listed.insert(namespace);
+                self.record_waiting(streams);
+            }
+            Event::Waiting { namespace, error } => {
+                let (label, cause) = waiting_cause(&error);
+                tracing::warn!(target: "understudy::watches", gvk = %self.watch.gvk, %namespace, cause, "Watch is waiting");
+                streams.waiting.insert(namespace, label);
+                self.record_waiting(streams);
+            }
+            Event::Primary { object, old, new, own } => {
+                *self.kind.lock() = Some(object.kind.clone());
+                let is_initial = !streams.listed.contains("") && !streams.listed.contains(&object.namespace);
+                if let Err(error) = self.resource_changed(Key::from(&object), old, new, is_initial, own) {
+                    tracing::error!(target: "understudy::watches", %object, %error, "A resource cannot be read");
+                }
+            }
+            Event::Dependent { namespace, name, cause: Cause::Health, .. } => {
+                self.queue_chores(Key { namespace, name })
+            }
+            Event::Dependent { namespace, name, object, .. } => {
+                let key = Key { namespace, name };
+                // The run may have to wait, and `Ready` must not.
+                self.queue_chores(key.clone());
+                self.runs.push(key, Trigger::Object(object.to_string()));
+            }
+        }
+    }
+
+    fn record_waiting(&self, streams: &Streams) {
+        for cause in ["crd", "rights", "error"] {
+            let is_waiting = streams.waiting.values().any(|label| *label == cause);
+            self.metrics.waiting.with_label_values(&[cause]).set(is_waiting.into());
+        }
+    }
+
+    fn resource_changed(
+        &self,
+        key: Key,
+        old: Option<Snapshot>,
+        new: Option<Snapshot>,
+        is_initial: bool,
+        own: bool,
+    ) -> Result<(), Error> {
+        let Some(new) = new.map(|new| new.value()).transpose()? else {
+            self.resource(&key).inspect(|resource| resource.gone.cancel());
+            self.queue_chores(key.clone());
+            self.runs.push(key, Trigger::Deleted);
+            return Ok(());
+        };
+        if own && !is_deleting(&new) {
+            return Ok(());
+        }
+        let known = self.resource(&key);
+        known.as_ref().filter(|resource| !resource.is(&new)).inspect(|replaced| replaced.gone.cancel());
+        let trigger = match old.and_then(|old| old.value().ok()).filter(|old| is_same_resource(old, &new)) {
+            Some(old) => self.watch.trigger_for_edit(&old, &new),
+            None if is_initial => Some(self.watch.trigger_at_start(&new)),
+            None => Some(Trigger::Created),
+        };
+        // A write that we gave up on may land late, and say that a run is in progress.
+        if trigger == Some(Trigger::Deleted) || (known.is_some() && shows_run_in_progress(&new["status"])) {
+            self.queue_chores(key.clone());
+        }
+        if let Some(trigger) = trigger.filter(|_| known.is_some() || self.watch.selects(&new)) {
+            self.runs.push(key, trigger);
+        }
+        Ok(())
+    }
+
+    /// Gives each turn of a queue its own task, as permits allow. A turn is chosen only once there is a permit, so
+    /// that the most urgent one gets it.
+    async fn dispatch<F: Future<Output = Option<(Duration, Trigger)>> + Send + 'static>(
+        self: Arc<Self>,
+        queue: fn(&Controller) -> &Queue<Key>,
+        permits: usize,
+        take_turn: fn(Arc<Controller>, Turn<Key>, OwnedSemaphorePermit) -> F,
+    ) {
+        let permits = Arc::new(Semaphore::new(permits));
+        let next_permit = || async {
+            queue(&self).ready().await;
+            permits.clone().acquire_owned().await
+        };
+        while let Some(Ok(permit)) = self.shared.stopping.run_until_cancelled(next_permit()).await {
+            if !(self.shared.may_act)() {
+                return;
+            }
+            let Some(turn) = queue(&self).pop() else { continue };
+            let (this, key) = (self.clone(), turn.key.clone());
+            let work = AssertUnwindSafe(take_turn(self.clone(), turn, permit)).catch_unwind();
+            self.shared.tasks.spawn(async move {
+                let timer = work.await.unwrap_or_else(|_| {
+                    this.metrics.panics.inc();
+                    Some((AFTER_A_PANIC, Trigger::Retry))
+                });
+                queue(&this).finish(key, timer);
+            });
+        }
+    }
+
+    async fn run_turn(self: Arc<Self>, turn: Turn<Key>, permit: OwnedSemaphorePermit) -> Option<(Duration, Trigger)> {
+        let (started, job) = (Instant::now(), rand::random::<u64>() >> 1);
+        let next: Next =
+            self.reconcile(&turn.key, &turn.trigger, permit).instrument(self.span(&turn.key, Some(job))).await?;
+        self.metrics.record_reconcile(next, turn.waited, started.elapsed());
+        next.timer()
+    }
+
+    async fn chore_turn(
+        self: Arc<Self>,
+        turn: Turn<Key>,
+        _permit: OwnedSemaphorePermit,
+    ) -> Option<(Duration, Trigger)> {
+        let retry = self.do_chores(&turn.key).instrument(self.span(&turn.key, None)).await?;
+        Some((retry, Trigger::Retry))
+    }
+
+    /// At the highest level, so that it tags records whatever the log level.
+    fn span(&self, key: &Key, job: Option<u64>) -> Span {
+        let (gvk, job) = (&self.watch.gvk, job.map(tracing::field::display));
+        tracing::error_span!("resource", %gvk, kind = gvk.kind, namespace = %key.namespace, name = %key.name, job)
+    }
+
+    /// Appends a line of `resource_created_at_seconds` for each resource. As text, since a registry would keep and
+    /// sort five labels for each.
+    pub fn write_creation_times(&self, page: &mut String) {
+        let gvk = &self.watch.gvk;
+        for (Key { namespace, name }, resource) in self.resources.lock().iter() {
+            let name = name.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+            let _ = writeln!(
+                page,
+                r#"resource_created_at_seconds{{group="{}",kind="{}",name="{name}",namespace="{namespace}",version="{}"}} {}"#,
+                gvk.group, gvk.kind, gvk.version, resource.created
+            );
+        }
+    }
+}
+
+fn is_same_resource(one: &Value, other: &Value) -> bool {
+    one["metadata"]["uid"] == other["metadata"]["uid"]
+}
+
+/// The metric's label, and the log's explanation.
+fn waiting_cause(error: &Error) -> (&'static str, String) {
+    match error {
+        _ if error.is_not_found() => ("crd", "its CRD is not installed".to_owned()),
+        _ if error.is_forbidden() => ("rights", format!("the operator lacks the rights: {error}")),
+        _ => ("error", error.to_string()),
+    }
+}

@@ -1,0 +1,49 @@
+//! `--metrics-require-rbac`: the API server says who a caller is, and whether they may read the page.
+
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use http::StatusCode;
+use http::header::AUTHORIZATION;
+
+use crate::cluster::{Cluster, Error, ObjectRef, Verb, Write};
+use crate::value::{Map, Value, map};
+
+pub async fn require_rights(State(cluster): State<Arc<Cluster>>, request: Request, next: Next) -> Response {
+    let header = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let verdict = match header.filter(|(scheme, token)| scheme.eq_ignore_ascii_case("bearer") && !token.is_empty()) {
+        Some((_, token)) => decide(&cluster, token, request.uri().path()).await,
+        None => Ok(StatusCode::UNAUTHORIZED),
+    };
+    let code = verdict.unwrap_or_else(|error| {
+        tracing::error!(target: "understudy::metrics", %error, "Cannot review a caller's rights");
+        StatusCode::INTERNAL_SERVER_ERROR
+    });
+    if code.is_success() { next.run(request).await } else { (code, code.to_string()).into_response() }
+}
+
+async fn decide(cluster: &Cluster, token: &str, path: &str) -> Result<StatusCode, Error> {
+    let identity = review(cluster, "authentication.k8s.io/v1", "TokenReview", map! { "token" => token }).await?;
+    if !identity["authenticated"].is_truthy() {
+        return Ok(StatusCode::UNAUTHORIZED);
+    }
+    let user = &identity["user"];
+    let question = map! {
+        "user" => &user["username"],
+        "uid" => &user["uid"],
+        "groups" => &user["groups"],
+        "extra" => &user["extra"],
+        "nonResourceAttributes" => map! { "path" => path, "verb" => "get" },
+    };
+    let answer = review(cluster, "authorization.k8s.io/v1", "SubjectAccessReview", question).await?;
+    Ok(if answer["allowed"].is_truthy() { StatusCode::OK } else { StatusCode::FORBIDDEN })
+}
+
+/// Returns the review's `status`.
+async fn review(cluster: &Cluster, api_version: &str, kind: &str, spec: Map) -> Result<Value, Error> {
+    let target = ObjectRef::new(&cluster.kind(api_version, kind).await?, "", "");
+    let answer = cluster.send(Write::new(&target, Verb::Create, map! { "spec" => spec }).request()?).await?;
+    Ok(answer["status"].clone())
+}

@@ -1,0 +1,113 @@
+//! An HTTP server on one port, with or without TLS.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use axum::Router;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::server::conn::auto::Builder;
+use hyper_util::service::TowerToHyperService;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::TlsAcceptor;
+
+/// How long a client may take over its handshake, and over a request's headers.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub async fn start(endpoint: &str, address: &str, routes: Router, tls: Option<Tls>) -> anyhow::Result<()> {
+    let mut listener = bind(address).await.with_context(|| format!("cannot serve {endpoint} on {address}"))?;
+    tracing::info!(target: "understudy::cmd", endpoint, address = %listener.local_addr()?, "Serving");
+    let tls = tls.map(Arc::new);
+    tokio::spawn(async move {
+        loop {
+            let (stream, _) = axum::serve::Listener::accept(&mut listener).await;
+            let (routes, tls) = (routes.clone(), tls.clone());
+            tokio::spawn(async move {
+                let served = match tls {
+                    Some(tls) => tls.serve(stream, routes).await,
+                    None => serve(stream, routes, false).await,
+                };
+                if let Err(error) = served {
+                    tracing::debug!(target: "understudy::cmd", error = format!("{error:#}"), "A connection failed");
+                }
+            });
+        }
+    });
+    Ok(())
+}
+
+/// `:8443` means every interface, over IPv6 too where there is any.
+async fn bind(address: &str) -> std::io::Result<TcpListener> {
+    if !address.starts_with(':') {
+        return TcpListener::bind(address).await;
+    }
+    match TcpListener::bind(format!("[::]{address}")).await {
+        Err(_) => TcpListener::bind(format!("0.0.0.0{address}")).await,
+        bound => bound,
+    }
+}
+
+async fn serve(
+    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    routes: Router,
+    http2: bool,
+) -> anyhow::Result<()> {
+    let mut builder = Builder::new(TokioExecutor::new());
+    builder.http1().timer(TokioTimer::new()).header_read_timeout(PATIENCE);
+    let builder = if http2 { builder.http2_only() } else { builder.http1_only() };
+    builder
+        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes))
+        .await
+        .map_err(anyhow::Error::from_boxed)
+}
+
+pub struct Tls {
+    /// Where the certificate is mounted. It is read for each connection, so that a renewed one is used.
+    folder: PathBuf,
+    /// Used if none was mounted at start.
+    self_signed: Option<TlsAcceptor>,
+    http2: bool,
+}
+
+impl Tls {
+    pub fn new(http2: bool) -> anyhow::Result<Tls> {
+        let mut tls =
+            Tls { folder: std::env::temp_dir().join("k8s-metrics-server/serving-certs"), self_signed: None, http2 };
+        if tls.folder.join("tls.crt").exists() {
+            tls.mounted()?;
+        } else {
+            let made = rcgen::generate_simple_self_signed(["localhost".to_owned(), "127.0.0.1".to_owned()])?;
+            tls.self_signed = Some(tls.acceptor(vec![made.cert.der().clone()], made.signing_key.into())?);
+        }
+        Ok(tls)
+    }
+
+    fn mounted(&self) -> anyhow::Result<TlsAcceptor> {
+        let load = || {
+            let chain = CertificateDer::pem_file_iter(self.folder.join("tls.crt"))?.collect::<Result<_, _>>()?;
+            self.acceptor(chain, PrivateKeyDer::from_pem_file(self.folder.join("tls.key"))?)
+        };
+        load().with_context(|| format!("cannot load tls.crt and tls.key from {}", self.folder.display()))
+    }
+
+    fn acceptor(
+        &self,
+        chain: Vec<CertificateDer<'static>>,
+        key: PrivateKeyDer<'static>,
+    ) -> anyhow::Result<TlsAcceptor> {
+        let mut config = rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key)?;
+        config.alpn_protocols = self.http2.then(|| b"h2".to_vec()).into_iter().chain([b"http/1.1".to_vec()]).collect();
+        Ok(Arc::new(config).into())
+    }
+
+    async fn serve(&self, stream: TcpStream, routes: Router) -> anyhow::Result<()> {
+        let acceptor = self.self_signed.clone().map_or_else(|| self.mounted(), Ok)?;
+        let stream = tokio::time::timeout(PATIENCE, acceptor.accept(stream)).await??;
+        let http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
+        serve(stream, routes, http2).await
+    }
+}

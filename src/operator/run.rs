@@ -1,0 +1,228 @@
+//! One run of a role or playbook for one resource, in a task of its own, within its time.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use tokio::task::{JoinError, JoinHandle};
+use tracing::Instrument;
+
+use super::conditions::Phase;
+use super::controller::Controller;
+use super::marks::Marks;
+use super::resource::{Key, Resource};
+use super::task_log::{Detail, TaskLog};
+use super::triggers::Job;
+use super::verdict::shorten;
+use super::watches::{Content, Watch};
+use super::{Shared, annotations, period, variables};
+use crate::cluster::{Journal, Policy, Session};
+use crate::diagnostic::Diagnostic;
+use crate::executor::{self, Options, Report};
+use crate::modules::{Services, Worker};
+use crate::playbook::Playbook;
+use crate::secrets::Secrets;
+use crate::value::{Map, Value};
+
+/// How often a long run's log and status are brought up to date.
+const TICK: Duration = Duration::from_secs(1);
+/// How long a run may go on once its resource is gone. A role that deletes its own resource gets to finish.
+const GRACE: Duration = Duration::from_secs(5);
+
+type Loaded = Result<Arc<Playbook>, Diagnostic>;
+
+/// What a watch runs, loaded once.
+pub struct Program {
+    main: Loaded,
+    finalizer: Option<Loaded>,
+    verbosity: u8,
+    cached: Arc<Policy>,
+    /// For a run that must not act on a stale read.
+    live: Arc<Policy>,
+}
+
+pub struct Ended {
+    /// The error says why it was cut short.
+    pub report: Result<Report, String>,
+    pub journal: Journal,
+    pub secrets: Arc<Secrets>,
+}
+
+impl Program {
+    pub fn load(shared: &Shared, watch: &Watch, marks: &Arc<Marks>) -> Program {
+        let load = |content: Result<&Content, &Diagnostic>, more_vars: &Map| {
+            let mut vars = shared.config.extra_vars.clone();
+            vars.update(&watch.vars);
+            vars.update(more_vars);
+            let loaded = content
+                .map_err(Clone::clone)
+                .and_then(|it| it.load(&shared.config.settings, vars, shared.scratch.path()));
+            loaded.inspect_err(|error| tracing::error!(target: "understudy::watches", gvk = %watch.gvk, %error, "A role does not load"))
+        };
+        let marks = marks.clone();
+        let policy = Policy {
+            inject_owner: shared.config.inject_owner,
+            watch_dependents: shared.config.inject_owner && watch.watch_dependent_resources,
+            watch_cluster_scoped: watch.watch_cluster_scoped_resources,
+            blacklist: watch.blacklist.iter().map(|gvk| (gvk.api_version(), gvk.kind.clone())).collect(),
+            follow_reads: watch.follow_reads,
+            live_reads: false,
+            marker: Some(Arc::new(move |owner, object| marks.mark(owner, object))),
+            mark_created: watch.prune,
+        };
+        Program {
+            main: load(Ok(&watch.content), &Map::new()),
+            finalizer: watch.finalizer.as_ref().and_then(|it| Some(load(it.content.as_ref()?.as_ref(), &it.vars))),
+            verbosity: shared.config.verbosity_for(&watch.gvk),
+            live: Arc::new(Policy { live_reads: true, ..policy.clone() }),
+            cached: Arc::new(policy),
+        }
+    }
+
+    pub fn playbook(&self, job: Job) -> &Loaded {
+        self.finalizer.as_ref().filter(|_| job == Job::Finalizer).unwrap_or(&self.main)
+    }
+}
+
+pub struct Run<'a> {
+    pub controller: &'a Controller,
+    pub resource: &'a Resource,
+    pub job: Job,
+    pub playbook: &'a Arc<Playbook>,
+    pub worker: &'a Arc<Worker>,
+}
+
+impl Run<'_> {
+    /// A run that was stopped for acting on a stale read is no failure: it is done again with live reads.
+    pub async fn perform(&self, object: &Value) -> Ended {
+        let program = &self.controller.program;
+        if self.job == Job::Main {
+            let ended = self.attempt(object, &program.cached).await;
+            if !ended.journal.stale {
+                return ended;
+            }
+            tracing::info!(target: "understudy::reconciler", "The cache was behind; starting over without it");
+        }
+        self.attempt(object, &program.live).await
+    }
+
+    async fn attempt(&self, object: &Value, policy: &Arc<Policy>) -> Ended {
+        let shared = &self.controller.shared;
+        let secrets = Arc::new(secrets_in(object));
+        let session =
+            Session::new(shared.cluster.clone(), self.resource.owner.clone(), policy.clone(), secrets.clone());
+        let metrics = Some(shared.metrics.registry.clone());
+        let services =
+            Services { cluster: session.clone(), secrets: secrets.clone(), worker: self.worker.clone(), metrics };
+        let (options, detail) = self.options(object);
+        let log = Arc::new(TaskLog::new(detail, secrets.clone()));
+
+        let folder = self.resource.work_dir(shared);
+        let report = match std::fs::create_dir_all(&folder) {
+            Ok(()) => {
+                let (playbook, variables, observer) = (self.playbook.clone(), self.variables(object), log.clone());
+                let work = async move { executor::run(&playbook, variables, &options, &services, &*observer).await };
+                self.supervise(tokio::spawn(work.in_current_span()), &log, &secrets).await
+            }
+            Err(error) => Err(format!("Cannot make the run's folder {}: {error}", folder.display())),
+        };
+        // It stays only if the role left files in it.
+        let _ = std::fs::remove_dir(folder);
+        log.flush();
+        let journal = session.finish(report.as_ref().is_ok_and(|report| report.failures.is_empty()));
+        Ended { report, journal, secrets }
+    }
+
+    fn options(&self, object: &Value) -> (Options, Detail) {
+        let Controller { shared, watch, program, .. } = self.controller;
+        let (mut options, annotated) = (shared.config.options.clone(), annotations::verbosity(object));
+        options.verbosity = options.verbosity.saturating_add(annotated.unwrap_or(program.verbosity));
+        options.strategy = watch.strategy;
+        options.work_dir = Some(self.resource.work_dir(shared));
+        let asks_for_results = annotated.is_some_and(|level| level > 0) && shared.config.task_detail != Detail::Nothing;
+        (options, if asks_for_results { Detail::Everything } else { shared.config.task_detail })
+    }
+
+    fn variables(&self, object: &Value) -> Map {
+        let given = variables::for_run(&self.controller.watch, object, self.job == Job::Finalizer);
+        if !given.withheld.is_empty() {
+            tracing::warn!(target: "understudy::reconciler", keys = given.withheld.join(", "), "A spec cannot set `ansible_*` variables");
+        }
+        let mut variables = self.controller.shared.config.extra_vars.clone();
+        variables.update(&given.values);
+        variables
+    }
+
+    /// Returns only once `task` has ended, so that two runs of a resource never overlap.
+    async fn supervise(
+        &self,
+        mut task: JoinHandle<Report>,
+        log: &TaskLog,
+        secrets: &Secrets,
+    ) -> Result<Report, String> {
+        let cause = tokio::select! {
+            ended = &mut task => return ended.map_err(|panic| self.describe_panic(panic, log, secrets)),
+            cause = self.reason_to_stop() => cause,
+            never = self.keep_up_to_date(log) => match never {},
+        };
+        task.abort();
+        task.await.map_err(|_| format!("The run was ended {}: {cause}", log.progress()))
+    }
+
+    async fn reason_to_stop(&self) -> String {
+        let limit = self.controller.watch.timeout;
+        let orphaned = async {
+            self.resource.gone.cancelled().await;
+            tokio::time::sleep(GRACE).await;
+        };
+        tokio::select! {
+            () = tokio::time::sleep(limit.unwrap_or_default()), if limit.is_some() => {
+                format!("it took longer than its timeout of {}", period::show(limit.unwrap_or_default()))
+            }
+            () = orphaned => "its resource is gone".to_owned(),
+            () = self.controller.shared.aborting.cancelled() => "the operator is shutting down".to_owned(),
+        }
+    }
+
+    /// A repeat run shows in `Running` only once it has changed something and lasted, as most do neither.
+    async fn keep_up_to_date(&self, log: &TaskLog) -> std::convert::Infallible {
+        loop {
+            tokio::time::sleep(TICK).await;
+            log.flush_due();
+            if log.has_changes()
+                && let Ok(mut reporter) = self.resource.reporter.try_lock()
+                && let Some(Phase::Finished(verdict)) = reporter.phase.clone()
+            {
+                reporter.phase = Some(Phase::Repeating(verdict));
+                self.controller.queue_chores(Key::from(&self.resource.target));
+            }
+        }
+    }
+
+    fn describe_panic(&self, error: JoinError, log: &TaskLog, secrets: &Secrets) -> String {
+        self.controller.metrics.panics.inc();
+        shorten(format!(
+            "The run crashed {}, which is a bug in the operator: {}",
+            log.progress(),
+            secrets.mask(&error.to_string())
+        ))
+    }
+}
+
+impl Resource {
+    /// Where a role's commands run.
+    pub fn work_dir(&self, shared: &Shared) -> PathBuf {
+        shared.scratch.path().join(self.owner.uid.replace(['/', '.'], "_"))
+    }
+}
+
+/// A watched Secret's values are secret from the start.
+fn secrets_in(object: &Value) -> Secrets {
+    let secrets = Secrets::default();
+    if object["kind"] == "Secret" && object["apiVersion"] == "v1" {
+        let encoded = object["data"].as_map().into_iter().flat_map(Map::values).filter_map(Value::as_str);
+        encoded.flat_map(|value| BASE64_STANDARD.decode(value)).for_each(|value| secrets.add(&value));
+    }
+    secrets
+}
