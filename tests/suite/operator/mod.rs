@@ -1,1 +1,12 @@
-//! operator
+//! `understudy run` against a real API server.
+
+mod app;
+mod endpoints;
+mod failures;
+mod faults;
+mod lifecycle;
+mod ownership;
+mod secrecy;
+mod start_up;
+mod status;
+mod triggers;
