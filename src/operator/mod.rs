@@ -80,6 +80,7 @@ pub async fn run(config: Config, watches: Vec<Watch>) -> anyhow::Result<()> {
     let term = Arc::<Term>::default();
     let shared = Arc::new(Shared::new(config, term.clone()).await?);
     let controllers = controllers(&shared, watches);
+    endpoints::take_custom_metrics(shared.metrics.registry.clone()).await;
     shared.config.endpoints.serve(&shared.cluster, scrape(&shared, &controllers)).await?;
 
     let outcome = match shared.config.election.clone() {

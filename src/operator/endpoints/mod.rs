@@ -7,10 +7,15 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::response::IntoResponse;
-use axum::routing::get;
+use axum::routing::{get, post};
+use http::StatusCode;
 use http::header::CONTENT_TYPE;
 
 use crate::cluster::Cluster;
+use crate::modules::record_metric;
+
+/// Where upstream takes a role's metrics. `osdk_metric` needs no port here, but a role may post with `uri` or `curl`.
+const METRICS_INTAKE: &str = "127.0.0.1:5050";
 
 /// Addresses are as Go writes them. `None` turns an endpoint off.
 pub struct Endpoints {
@@ -43,5 +48,17 @@ impl Endpoints {
             server::start("probes", address, routes, None).await?;
         }
         Ok(())
+    }
+}
+
+/// The port is fixed, so another operator on this host may have it. That is no reason not to run.
+pub async fn take_custom_metrics(registry: prometheus::Registry) {
+    let record = move |body: String| async move {
+        let recorded = serde_json::from_str(&body).map_err(|error| error.to_string());
+        recorded.and_then(|body| record_metric(&registry, &body)).map_err(|cause| (StatusCode::BAD_REQUEST, cause))
+    };
+    let routes = Router::new().route("/metrics", post(record));
+    if let Err(error) = server::start("custom metrics", METRICS_INTAKE, routes, None).await {
+        tracing::info!(target: "understudy::cmd", cause = format!("{error:#}"), "Only osdk_metric can record metrics");
     }
 }

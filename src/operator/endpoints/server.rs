@@ -99,7 +99,10 @@ impl Tls {
         chain: Vec<CertificateDer<'static>>,
         key: PrivateKeyDer<'static>,
     ) -> anyhow::Result<TlsAcceptor> {
-        let mut config = rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key)?;
+        let builder =
+            rustls::ServerConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
+        let mut config =
+            builder.with_safe_default_protocol_versions()?.with_no_client_auth().with_single_cert(chain, key)?;
         config.alpn_protocols = self.http2.then(|| b"h2".to_vec()).into_iter().chain([b"http/1.1".to_vec()]).collect();
         Ok(Arc::new(config).into())
     }

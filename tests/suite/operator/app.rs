@@ -100,7 +100,8 @@ impl App {
     pub fn until(&self, kind: &str, state: &str) -> String {
         eventually(&format!("{kind} is {state}"), || {
             let found = self.condition(kind);
-            (found["status"] == state || found["reason"] == state).then(|| found["message"].as_str().unwrap_or_default().to_owned())
+            (found["status"] == state || found["reason"] == state)
+                .then(|| found["message"].as_str().unwrap_or_default().to_owned())
         })
     }
 }

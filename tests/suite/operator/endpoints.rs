@@ -33,7 +33,8 @@ fn secure_metrics_need_a_token_with_rights() {
 fn without_a_mounted_certificate_one_is_made() {
     let app = App::new("[]", "");
     let operator = app.start(&["--metrics-secure"]);
-    let refusal = send(http_client([]).get(format!("https://127.0.0.1:{}/metrics", operator.metrics_port))).unwrap_err();
+    let refusal =
+        send(http_client([]).get(format!("https://127.0.0.1:{}/metrics", operator.metrics_port))).unwrap_err();
     assert!(format!("{refusal:?}").contains("UnknownIssuer"), "{refusal:?}");
 }
 
@@ -44,7 +45,9 @@ fn runs_are_counted_under_upstreams_names() {
     app.until("Failure", "True");
     app.patch(json!({"spec": {"fails": false}}));
     let controller = r#"controller="app-v1-controller""#;
-    eventually("a good run", || operator.metric("controller_runtime_reconcile_total", &[controller, r#"result="requeue_after""#]) >= 1.0);
+    eventually("a good run", || {
+        operator.metric("controller_runtime_reconcile_total", &[controller, r#"result="requeue_after""#]) >= 1.0
+    });
     let gvk = format!(r#"GVK="{}/v1, Kind=App""#, app.ns.group);
     let failed = operator.metric("ansible_operator_reconcile_result", &[&gvk, r#"result="failed""#]);
     assert!(failed >= 1.0);

@@ -73,8 +73,13 @@ fn deleting_a_database_during_its_backup_strands_no_job() {
 fn a_resource_is_not_ready_while_its_job_has_no_completions() {
     let app = App::new(RUN_BACKUP_JOB, "");
     let end_pod = |status| {
-        let pod = eventually("a Pod", || app.ns.list("pods").into_iter().find(|pod| pod["status"]["phase"] == "Pending"));
-        app.ns.patch("pods", &format!("{}/status", pod["metadata"]["name"].as_str().unwrap()), json!({"status": status}));
+        let pod =
+            eventually("a Pod", || app.ns.list("pods").into_iter().find(|pod| pod["status"]["phase"] == "Pending"));
+        app.ns.patch(
+            "pods",
+            &format!("{}/status", pod["metadata"]["name"].as_str().unwrap()),
+            json!({"status": status}),
+        );
     };
     let operator = app.launch(json!({}));
     app.until("Converged", "True");

@@ -45,7 +45,8 @@ fn a_run_past_its_timeout_fails_and_its_child_is_ended() {
     let app = App::new(tasks, "timeout: 3s");
     let _operator = app.launch(json!({}));
     assert_mentions(&app.until("Failure", "True"), &["timeout of 3s"]);
-    let pid = eventually("the child has run", || std::fs::read_to_string(app.project.path("pid")).ok()?.trim().parse().ok());
+    let pid =
+        eventually("the child has run", || std::fs::read_to_string(app.project.path("pid")).ok()?.trim().parse().ok());
     eventually("the child is gone", || kill(Pid::from_raw(pid), None).is_err());
 }
 

@@ -69,7 +69,9 @@ fn variables_seen(expression: &str, fields: &str, flags: &[&str], spec: Value) -
     let app = App::new(&format!("- debug:\n    msg: \"{{{{ {expression} }}}}\""), fields);
     app.create(spec);
     let operator = app.start(flags);
-    let record = eventually("the task's record", || records(&operator, "Task finished").into_iter().find(|it| it["action"] == "debug"));
+    let record = eventually("the task's record", || {
+        records(&operator, "Task finished").into_iter().find(|it| it["action"] == "debug")
+    });
     serde_json::from_str(record["message"].as_str().unwrap()).unwrap()
 }
 

@@ -44,14 +44,20 @@ fn a_new_generation_is_not_successful_until_it_has_run() {
     app.signal_go();
     app.until("Successful", "True");
     let status = &app.get().unwrap()["status"];
-    assert!(status["conditions"].as_array().unwrap().iter().chain([status]).all(|it| it["observedGeneration"] == 2), "{status}");
+    assert!(
+        status["conditions"].as_array().unwrap().iter().chain([status]).all(|it| it["observedGeneration"] == 2),
+        "{status}"
+    );
 }
 
 #[test]
 fn a_failure_is_named_once_however_often_it_is_retried() {
     let app = App::new("- name: Check the disk\n  fail: {msg: it is full}", "");
     let operator = app.launch(json!({}));
-    assert_eq!(app.until("Failure", "True"), r#"Task "Check the disk" (roles/app/tasks/main.yml:1) failed: it is full"#);
+    assert_eq!(
+        app.until("Failure", "True"),
+        r#"Task "Check the disk" (roles/app/tasks/main.yml:1) failed: it is full"#
+    );
     eventually("retries", || runs(&operator).len() >= 3);
     assert_eq!((&app.condition("Running")["reason"], status_writes(&app)), (&json!("Failed"), 2));
     assert_eq!(eventually("an Event", || Some(app.ns.list("events")).filter(|events| !events.is_empty())).len(), 1);
@@ -72,7 +78,8 @@ fn a_schema_that_rejects_our_fields_gets_what_it_allows() {
         ("reason", json!({"type": "string", "minLength": 1}), "Ready"),
         ("type", json!({"type": "string", "enum": ["Running", "Successful", "Failure"]}), "Successful"),
     ] {
-        let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true, "properties": {field: rule}});
+        let schema =
+            json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true, "properties": {field: rule}});
         let app = with_condition_schema(schema);
         let operator = app.launch(json!({}));
         app.until(granted, "True");
@@ -101,7 +108,10 @@ fn a_condition_that_the_role_sets_is_the_roles() {
         ";
     let app = App::new(tasks, "reconcilePeriod: 100ms");
     assert_repeats_write_nothing(&app, &app.launch(json!({})));
-    assert_eq!(app.condition("Ready"), json!({"type": "Ready", "status": "False", "lastHeartbeatTime": "2020-01-01T00:00:00+02:00"}));
+    assert_eq!(
+        app.condition("Ready"),
+        json!({"type": "Ready", "status": "False", "lastHeartbeatTime": "2020-01-01T00:00:00+02:00"})
+    );
 }
 
 #[test]
@@ -122,12 +132,18 @@ fn a_pod_that_cannot_pull_its_image_stalls_the_resource() {
     let operator = app.launch(json!({}));
     let pod = eventually("a Pod", || app.ns.list("pods").pop());
     let set_status = |status: Value| {
-        app.ns.patch("pods", &format!("{}/status", pod["metadata"]["name"].as_str().unwrap()), json!({"status": status}));
+        app.ns.patch(
+            "pods",
+            &format!("{}/status", pod["metadata"]["name"].as_str().unwrap()),
+            json!({"status": status}),
+        );
     };
     let waiting = json!({"name": "web", "image": "web", "state": {"waiting": {"reason": "ImagePullBackOff"}}});
     set_status(json!({"containerStatuses": [waiting]}));
     assert_mentions(&app.until("Stalled", "True"), &["Deployment", "/web", "ImagePullBackOff"]);
-    set_status(json!({"phase": "Running", "containerStatuses": null, "conditions": [{"type": "Ready", "status": "True"}]}));
+    set_status(
+        json!({"phase": "Running", "containerStatuses": null, "conditions": [{"type": "Ready", "status": "True"}]}),
+    );
     app.until("Ready", "True");
     rests_after(&operator, 2);
 }

@@ -95,7 +95,9 @@ fn a_waiting_run_holds_no_worker_but_counts_as_active() {
     let operator = app.start(&["--max-concurrent-reconciles=1"]);
     app.until("Running", "True");
     app.ns.create_custom("App", "two", json!({"waits": false}));
-    eventually("the second is ready", || condition(&app.ns.get(&app.resource, "two").unwrap(), "Ready")["status"] == "True");
+    eventually("the second is ready", || {
+        condition(&app.ns.get(&app.resource, "two").unwrap(), "Ready")["status"] == "True"
+    });
     eventually("only the first is active", || operator.metric("controller_runtime_active_workers", &[]) == 1.0);
 }
 
