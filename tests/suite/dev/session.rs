@@ -5,10 +5,12 @@ use nix::sys::signal::Signal;
 use super::{processes_in, project_with_programs, scratch_is_empty};
 use crate::support::{Process, Project, eventually};
 
+const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/samples/webapp");
+
 #[test]
 fn the_sample_becomes_ready_and_ctrl_c_leaves_nothing() {
     let project = project_with_programs();
-    let mut dev = Process::spawn(&mut project.command(&["dev", env!("CARGO_MANIFEST_DIR")]));
+    let mut dev = Process::spawn(&mut project.command(&["dev", SAMPLE]));
     dev.wait_for("Ready=True");
     dev.wait_for("kubectl get webapps");
     for expected in [
@@ -40,8 +42,8 @@ fn an_operator_sdk_project_runs_and_ctrl_c_ends_its_commands() {
     let project = project_with_programs();
     let sample = "apiVersion: demo.understudy.dev/v1\nkind: WebApp\nmetadata: {name: one, namespace: shop}\n";
     project
-        .write("watches.yaml", include_str!("../../../watches.yaml"))
-        .write("config/crd/bases/crd.yaml", include_str!("../../../samples/webapp-crd.yaml"))
+        .write("watches.yaml", include_str!("../../../samples/webapp/watches.yaml"))
+        .write("config/crd/bases/crd.yaml", include_str!("../../../samples/webapp/samples/crd.yaml"))
         .write("config/samples/kustomization.yaml", "resources: [good.yaml]")
         .write("config/samples/bad.yaml", &format!("{sample}spec: {{replicas: -1}}"))
         .write("config/samples/good.yaml", sample)
