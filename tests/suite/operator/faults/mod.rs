@@ -54,7 +54,7 @@ fn play_all(
 #[test]
 fn seeded_schedules_end_as_clean_runs_do() {
     let (first, count) = (setting("FAULT_FIRST_SEED", 0), setting("FAULT_SCHEDULES", 36));
-    let (world, clean) = (World::new(), [const { OnceLock::new() }; CHAINS]);
+    let (world, clean) = (World::new(), [const { OnceLock::<Ending>::new() }; CHAINS]);
     let play = |index| {
         let seed = first + index;
         let chain = Chain::numbered(seed % CHAINS);
