@@ -105,10 +105,7 @@ impl Reconcile<'_> {
         }
         // The role edited its own resource, which no event will tell us, and status must reach that generation.
         let has_moved_on = current.is_some_and(|object| generation(&object) != planned);
-        if has_moved_on
-            && self.job == Job::Main
-            && matches!(conclusion.outcome, Outcome::Changed(_) | Outcome::Unchanged)
-        {
+        if has_moved_on && self.job == Job::Main && matches!(conclusion.outcome, Outcome::Changed(_)) {
             conclusion.next = Next::Settle;
         }
         self.log(&conclusion);

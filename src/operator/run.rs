@@ -57,7 +57,7 @@ impl Program {
             vars.update(more_vars);
             let loaded = content
                 .map_err(Clone::clone)
-                .and_then(|it| it.load(&shared.config.settings, vars, shared.scratch.path()));
+                .and_then(|it| it.load_with(&it.loader(&shared.config.settings, vars)?, shared.scratch.path()));
             loaded.inspect_err(|error| tracing::error!(target: "understudy::watches", gvk = %watch.gvk, %error, "A role does not load"))
         };
         let marks = marks.clone();

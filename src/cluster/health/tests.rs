@@ -80,6 +80,7 @@ fn kind(api_version_and_name: &str) -> Kind {
         namespaced: true,
         verbs: Vec::new(),
         subresources: Vec::new(),
+        refuses_strategic_merge: Default::default(),
     }
 }
 

@@ -96,15 +96,20 @@ fn not_found(what: &str, name: &str, tried: &[PathBuf]) -> Diagnostic {
 }
 
 impl Content {
-    /// `vars` are the watch's, which static imports may use. A role runs in `work_dir` and finds its siblings first.
-    pub fn load(&self, settings: &Settings, vars: Map, work_dir: &Path) -> Result<Arc<Playbook>, Diagnostic> {
+    /// `vars` are the watch's, which static imports may use. A role finds its siblings first.
+    pub fn loader(&self, settings: &Settings, vars: Map) -> Result<Arc<Loader>, Diagnostic> {
         let mut settings = settings.clone();
+        if let Content::Role(folder) = self {
+            settings.roles_path.splice(..0, folder.parent().map(Path::to_owned));
+        }
+        Loader::new(settings, vars)
+    }
+
+    /// A role runs in `work_dir`, unless a run has a folder of its own.
+    pub fn load_with(&self, loader: &Arc<Loader>, work_dir: &Path) -> Result<Arc<Playbook>, Diagnostic> {
         match self {
-            Content::Playbook(path) => Loader::new(settings, vars)?.playbook(path),
-            Content::Role(folder) => {
-                settings.roles_path.splice(..0, folder.parent().map(Path::to_owned));
-                Loader::new(settings, vars)?.role_playbook(folder, work_dir)
-            }
+            Content::Playbook(path) => loader.playbook(path),
+            Content::Role(folder) => loader.role_playbook(folder, work_dir),
         }
     }
 }
