@@ -46,7 +46,7 @@ impl Fault {
 impl Scope<'_, '_> {
     /// Points at the culprit: in a template file, in the definition of a lazy variable, or among `lines`.
     pub(super) fn template_fault(&self, error: template::Error, lines: Lines<'_>) -> Fault {
-        let template::Error { kind, diagnostic, culprit, via } = error;
+        let template::Error { kind, diagnostic, culprit, via, .. } = error;
         let mut diagnostic = *diagnostic;
         let defined = via.first().and_then(|name| self.context.written_vars().find_map(|vars| vars.definition(name)));
         let in_variable =

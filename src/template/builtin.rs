@@ -1,5 +1,11 @@
 //! How a filter, test, lookup or method describes itself. Argument binding and the reference come from this.
 
+use std::sync::OnceLock;
+
+use foldhash::HashMap;
+
+use super::call::Signature;
+
 /// `F` is the function that does the work.
 pub struct Builtin<F> {
     /// The name and parameters, as Python would declare them: `indent(width=4, first=False)`. A filter's or test's
@@ -8,7 +14,18 @@ pub struct Builtin<F> {
     pub aliases: &'static [&'static str],
     /// One line for the reference.
     pub summary: &'static str,
+    pub takes: Takes,
     pub run: F,
+}
+
+/// What a built-in can be given without failing.
+#[derive(Clone, Copy)]
+pub enum Takes {
+    /// Nothing undefined, at any depth.
+    Data,
+    /// A defined input, whose items it only moves about.
+    AnyItems,
+    Anything,
 }
 
 /// One entry of the generated reference.
@@ -22,7 +39,20 @@ pub struct Reference {
 
 impl<F: Copy> Builtin<F> {
     pub const fn new(signature: &'static str, summary: &'static str, run: F) -> Builtin<F> {
-        Builtin { signature, aliases: &[], summary, run }
+        Builtin { signature, aliases: &[], summary, takes: Takes::Data, run }
+    }
+
+    /// For what is Python's own, and so not in the reference.
+    pub const fn bare(signature: &'static str, run: F) -> Builtin<F> {
+        Builtin::new(signature, "", run)
+    }
+
+    pub const fn shallow(self) -> Builtin<F> {
+        Builtin { takes: Takes::AnyItems, ..self }
+    }
+
+    pub const fn lenient(self) -> Builtin<F> {
+        Builtin { takes: Takes::Anything, ..self }
     }
 
     pub const fn aliases(self, aliases: &'static [&'static str]) -> Builtin<F> {
@@ -36,4 +66,53 @@ impl<F: Copy> Builtin<F> {
     pub fn reference(&self) -> Reference {
         Reference { name: self.name(), signature: self.signature, aliases: self.aliases, summary: self.summary }
     }
+}
+
+pub struct Entry<F: 'static> {
+    pub builtin: &'static Builtin<F>,
+    signature: OnceLock<Signature>,
+}
+
+impl<F> Entry<F> {
+    pub fn signature(&self) -> &Signature {
+        self.signature.get_or_init(|| Signature::parse(self.builtin.signature))
+    }
+}
+
+/// Built-ins of one kind, found by any of their names.
+pub struct Catalogue<F: 'static> {
+    entries: Vec<Entry<F>>,
+    positions: HashMap<&'static str, usize>,
+}
+
+impl<F: Copy> Catalogue<F> {
+    pub fn new(groups: &[&'static [Builtin<F>]]) -> Catalogue<F> {
+        let mut catalogue = Catalogue { entries: Vec::new(), positions: HashMap::default() };
+        for (position, builtin) in groups.iter().copied().flatten().enumerate() {
+            let names = [builtin.name()].into_iter().chain(builtin.aliases.iter().copied());
+            let spellings = names.flat_map(|name| [name, name.rsplit('.').next().unwrap_or(name)]);
+            catalogue.positions.extend(spellings.map(|name| (name, position)));
+            catalogue.entries.push(Entry { builtin, signature: OnceLock::new() });
+        }
+        catalogue
+    }
+
+    pub fn find(&self, name: &str) -> Option<&Entry<F>> {
+        self.positions.get(short_name(name)).map(|position| &self.entries[*position])
+    }
+
+    pub fn names(&self) -> Vec<&'static str> {
+        self.positions.keys().copied().collect()
+    }
+
+    pub fn reference(&self) -> Vec<Reference> {
+        let mut entries: Vec<_> = self.entries.iter().map(|entry| entry.builtin.reference()).collect();
+        entries.sort_by_key(|entry| entry.name);
+        entries
+    }
+}
+
+/// `name` without the prefix that everything in ansible-core may be given.
+pub fn short_name(name: &str) -> &str {
+    name.strip_prefix("ansible.builtin.").or_else(|| name.strip_prefix("ansible.legacy.")).unwrap_or(name)
 }

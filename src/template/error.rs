@@ -21,15 +21,34 @@ pub struct Error {
     pub culprit: Option<Text>,
     /// The lazy variables being rendered at the time, innermost first.
     pub via: Vec<Text>,
+    /// The culprit is a variable. A near name is sought only if the error is not caught.
+    pub(super) wants_near_variable: bool,
 }
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Error {
-        Error { kind, diagnostic: Box::new(Diagnostic::new(message)), culprit: None, via: Vec::new() }
+        Error {
+            kind,
+            diagnostic: Box::new(Diagnostic::new(message)),
+            culprit: None,
+            via: Vec::new(),
+            wants_near_variable: false,
+        }
     }
 
     pub fn failed(message: impl Into<String>) -> Error {
         Error::new(ErrorKind::Failed, message)
+    }
+
+    pub fn undefined_variable(name: &Text) -> Error {
+        let error = Error::new(ErrorKind::Undefined, format!("'{name}' is undefined"));
+        Error { wants_near_variable: true, ..error.blame(name) }
+    }
+
+    /// Names the culprit, unless a nearer one is known.
+    pub(super) fn blame(mut self, name: &Text) -> Error {
+        self.culprit.get_or_insert_with(|| name.clone());
+        self
     }
 }
 

@@ -7,7 +7,16 @@ const DEEPEST: usize = 200;
 
 /// The value of a Python literal, in which JSON's `true`, `false` and `null` count too. Strings come out unmarked.
 pub fn parse(text: &str) -> Option<Value> {
-    let mut reader = Reader { rest: text.trim_start_matches([' ', '\t']), depth: 0 };
+    read(text, true)
+}
+
+/// As [`parse`], without JSON's words.
+pub fn parse_strict(text: &str) -> Option<Value> {
+    read(text.trim_start_matches('\n'), false)
+}
+
+fn read(text: &str, json_words: bool) -> Option<Value> {
+    let mut reader = Reader { rest: text.trim_start_matches([' ', '\t']), depth: 0, json_words };
     let value = reader.bare_tuple()?;
     let is_blank = |line: &str| matches!(line.trim_ascii_start().chars().next(), None | Some('#'));
     (reader.rest.split(['\n', '\r']).all(is_blank) && !text.contains('\0')).then_some(value)
@@ -74,6 +83,7 @@ pub fn without_underscores(digits: &str) -> Option<String> {
 struct Reader<'a> {
     rest: &'a str,
     depth: usize,
+    json_words: bool,
 }
 
 impl Reader<'_> {
@@ -170,6 +180,7 @@ impl Reader<'_> {
         let (word, rest) = self.rest.split_at(length);
         self.rest = rest;
         match word {
+            "true" | "false" | "null" if !self.json_words => None,
             "True" | "true" => Some(true.into()),
             "False" | "false" => Some(false.into()),
             "None" | "null" => Some(Value::Null),
