@@ -1,15 +1,19 @@
 //! The process's connection to one cluster, and reads and writes that keep its cache true.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures::TryStreamExt;
 use futures::future::join_all;
+use http_body_util::BodyExt;
 use kube::config::KubeConfigOptions;
+use parking_lot::RwLock;
 
 use super::cache::{Cache, Header, InFlight, Landing, Purpose, Recipient};
 use super::discovery::{Discovery, Group};
 use super::proxy::Proxy;
-use super::transport::{Fence, RequestHook, Transport};
+use super::transport::{Fence, RequestHook, Transport, within_deadline};
 use super::{Error, Event, Filter, Kind, ObjectRef, Owner, Query, Request, Snapshot, Verb, Write, optional};
 use crate::value::{Text, Value};
 
@@ -31,6 +35,8 @@ pub struct Cluster {
     pub(super) cache: Arc<Cache>,
     pub(super) fence: Option<Fence>,
     pub(super) proxy: Proxy,
+    /// Discovery does not tell which kinds are custom, so this is learnt from refusals.
+    without_strategic_merge: RwLock<HashSet<Arc<Kind>>>,
 }
 
 /// The server's answer to a write.
@@ -61,7 +67,15 @@ impl Cluster {
         let namespaces = options.namespaces.into_iter().map(Text::from).collect();
         let cache = Arc::new(Cache::new(transport.clone(), discovery.clone(), namespaces));
         let proxy = Proxy::new(options.proxy_port);
-        Ok(Arc::new(Cluster { config, transport, discovery, cache, fence: options.fence, proxy }))
+        Ok(Arc::new(Cluster {
+            config,
+            transport,
+            discovery,
+            cache,
+            fence: options.fence,
+            proxy,
+            without_strategic_merge: RwLock::default(),
+        }))
     }
 
     pub fn config(&self) -> &kube::Config {
@@ -70,11 +84,16 @@ impl Cluster {
 
     /// Sends `request` past the cache, with a deadline and a few retries where they are safe.
     pub async fn send(&self, request: Request) -> Result<Value, Error> {
-        Ok(serde_json::from_str(&self.send_for_text(request).await?)?)
+        Ok(serde_json::from_str(&self.transport.send(&request, None).await?.body)?)
     }
 
-    pub async fn send_for_text(&self, request: Request) -> Result<String, Error> {
-        Ok(self.transport.send(&request, None).await?.body)
+    /// Copies a response that may be of any length, such as a log, to `sink`.
+    pub async fn download(&self, request: Request, sink: &mut (dyn std::io::Write + Send)) -> Result<(), Error> {
+        let mut chunks = self.transport.open(&request).await?.into_data_stream();
+        while let Some(chunk) = within_deadline(async { chunks.try_next().await.map_err(Error::transport) }).await? {
+            sink.write_all(&chunk).map_err(|error| Error::Invalid(error.to_string()))?;
+        }
+        Ok(())
     }
 
     /// Finds a kind by its name, plural, singular or short name. A miss is remembered for up to 30 s.
@@ -175,12 +194,25 @@ impl Cluster {
             (Some(flights), Ok(reply)) => flights.land(&reply.body, write.subresource, write.verb == Verb::Delete),
             (Some(flights), Err(error)) => flights.fail(error),
         }
+        if write.verb == Verb::StrategicPatch
+            && reply.as_ref().is_err_and(|error| error.code() == Some(http::StatusCode::UNSUPPORTED_MEDIA_TYPE))
+        {
+            self.without_strategic_merge.write().insert(write.object.kind.clone());
+        }
         let reply = reply?;
         let object: Value = serde_json::from_str(&reply.body)?;
         if !write.dry_run {
             self.note_definition(&write.object, write.verb == Verb::Delete);
         }
         Ok(Written { object, warnings: reply.warnings })
+    }
+
+    pub fn refuses_strategic_merge(&self, kind: &Kind) -> bool {
+        self.without_strategic_merge.read().contains(kind)
+    }
+
+    pub(super) fn check_fence(&self) -> Result<(), Error> {
+        if self.fence.as_ref().is_none_or(|may_write| may_write()) { Ok(()) } else { Err(Error::Fenced) }
     }
 
     pub(super) fn take_off(&self, object: &ObjectRef, writer: Option<Recipient>) -> Flights {

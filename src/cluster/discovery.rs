@@ -15,7 +15,7 @@ use crate::value::{Text, Value};
 
 /// A miss is believed for as long as it has already lasted, within these bounds.
 const SHORTEST_TRUST: Duration = Duration::from_secs(1);
-const LONGEST_TRUST: Duration = Duration::from_secs(30);
+pub(super) const LONGEST_TRUST: Duration = Duration::from_secs(30);
 /// How long the server gets to start serving a CRD that we have just written.
 const ESTABLISHING: Duration = Duration::from_secs(3);
 /// Names may come from resources, so what is remembered of them needs a bound.
@@ -194,6 +194,5 @@ fn parse_kind(api_version: &str, resource: &Value, all: &Value) -> Option<Arc<Ki
         namespaced: resource["namespaced"].is_truthy(),
         verbs: strings("verbs"),
         subresources: all.items().filter_map(subresource).collect(),
-        refuses_strategic_merge: false.into(),
     }))
 }

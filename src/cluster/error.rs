@@ -23,7 +23,9 @@ pub enum Error {
     Malformed(String),
     #[error("Failed to find exact match for {api_version}.{kind} by [kind, name, singularName, shortNames]")]
     UnknownKind { api_version: String, kind: String },
-    /// The request cannot be put into a URL.
+    #[error("the container could not run the command: {0}")]
+    NotRun(String),
+    /// The fault is on our side, such as a name that cannot be put into a URL.
     #[error("{0}")]
     Invalid(String),
     #[error("this process no longer holds the lease, and may not write")]

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -11,7 +10,7 @@ use super::{Error, Selector};
 use crate::value::{Text, Value};
 
 /// What discovery says of one kind at one version.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Kind {
     /// `v1` or `apps/v1`.
     pub api_version: Text,
@@ -24,8 +23,6 @@ pub struct Kind {
     pub namespaced: bool,
     pub verbs: Vec<String>,
     pub subresources: Vec<String>,
-    /// Discovery does not tell custom kinds apart, so this is learnt from the first refusal.
-    pub refuses_strategic_merge: AtomicBool,
 }
 
 /// The group of an `apiVersion`; empty for the core group.

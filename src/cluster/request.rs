@@ -54,11 +54,13 @@ pub struct Write {
     pub body: Value,
     pub subresource: Option<&'static str>,
     pub dry_run: bool,
+    /// Whether a session gives what this creates an owner.
+    pub owned: bool,
 }
 
 impl Write {
     pub fn new(object: &ObjectRef, verb: Verb, body: impl Into<Value>) -> Write {
-        Write { object: object.clone(), verb, body: body.into(), subresource: None, dry_run: false }
+        Write { object: object.clone(), verb, body: body.into(), subresource: None, dry_run: false, owned: true }
     }
 
     pub fn subresource(self, name: &'static str) -> Write {

@@ -1,6 +1,6 @@
 //! HTTP to the API server: deadlines, retries that are safe, and paging.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT, WARNING};
@@ -11,8 +11,11 @@ use serde_json::value::RawValue;
 
 use super::{Error, Request};
 
-/// Just over the server's own limit, so that its explanation wins when it has one.
-const DEADLINE: Duration = Duration::from_secs(65);
+/// The default is just over the server's own limit, so that its explanation wins when it has one.
+pub(super) static DEADLINE: LazyLock<Duration> = LazyLock::new(|| {
+    let seconds = std::env::var("UNDERSTUDY_REQUEST_TIMEOUT").ok().and_then(|seconds| seconds.parse().ok());
+    Duration::from_secs(seconds.filter(|seconds| *seconds > 0).unwrap_or(65))
+});
 const ATTEMPTS: u32 = 5;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
@@ -158,7 +161,7 @@ fn to_http(request: &Request) -> Result<http::Request<Body>, Error> {
 }
 
 pub(super) async fn within_deadline<T>(step: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-    tokio::time::timeout(DEADLINE, step).await.unwrap_or(Err(Error::Deadline(DEADLINE)))
+    tokio::time::timeout(*DEADLINE, step).await.unwrap_or(Err(Error::Deadline(*DEADLINE)))
 }
 
 pub(super) async fn read_text(body: Body) -> Result<String, Error> {

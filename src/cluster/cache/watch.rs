@@ -19,7 +19,7 @@ use super::header::{Header, digest};
 use super::selection::Key;
 use super::store::{Feed, Store};
 use crate::cluster::discovery::Discovery;
-use crate::cluster::transport::Transport;
+use crate::cluster::transport::{DEADLINE, Transport};
 use crate::cluster::{Error, Event, Request};
 use crate::value::Value;
 
@@ -27,6 +27,8 @@ use crate::value::Value;
 const WATCH_LASTS: Duration = Duration::from_secs(50);
 /// A watch that stays silent this long, though we know of a later version, has hung too.
 const SILENCE: Duration = Duration::from_secs(5);
+/// A watch that ends sooner than this is not reopened without a pause.
+const BRIEF: Duration = Duration::from_millis(500);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 pub(super) const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 /// For a kind that is not primary. Its reads still work meanwhile.
@@ -60,7 +62,7 @@ impl Feeder {
             if let Err(error) = self.follow().await {
                 self.interrupt(error);
             }
-            pause = if began.elapsed() > SILENCE { FIRST_PAUSE } else { LONGEST_PAUSE.min(pause * 2) };
+            pause = if began.elapsed() > LONGEST_PAUSE { FIRST_PAUSE } else { LONGEST_PAUSE.min(pause * 2) };
             let is_primary = self.store.table.lock().audience.controller.is_some();
             let is_denied = *self.store.feed.borrow() == Feed::Denied;
             tokio::time::sleep(if is_denied && !is_primary { PAUSE_WHEN_DENIED } else { pause }).await;
@@ -76,7 +78,7 @@ impl Feeder {
         loop {
             let began = Instant::now();
             self.watch(collection.clone()).await?;
-            if began.elapsed() < SILENCE {
+            if began.elapsed() < BRIEF {
                 // Until we are back, reads must not trust a table that nothing feeds.
                 self.store.feed.send_replace(Feed::Interrupted);
                 return Ok(());
@@ -104,22 +106,23 @@ impl Feeder {
     }
 
     async fn watch(&mut self, collection: Request) -> Result<(), Error> {
+        let (lasts, silence) = (WATCH_LASTS.min(*DEADLINE), SILENCE.min(*DEADLINE));
         let position = self.store.table.lock().position;
         let request = collection
             .query("watch", "true")
             .query("allowWatchBookmarks", "true")
             .query("resourceVersion", &position.to_string())
-            .query("timeoutSeconds", &WATCH_LASTS.as_secs().to_string());
+            .query("timeoutSeconds", &lasts.as_secs().to_string());
         let bytes = self.transport.open(&request).await?.into_data_stream().map_err(std::io::Error::other);
         let mut lines = FramedRead::new(StreamReader::new(bytes), LinesCodec::new());
         self.resume();
         let began = Instant::now();
         loop {
             let was_behind = self.is_behind();
-            match tokio::time::timeout(SILENCE, lines.next()).await {
+            match tokio::time::timeout(silence, lines.next()).await {
                 Ok(Some(line)) => self.apply(&line.map_err(Error::transport)?)?,
                 Ok(None) => return Ok(()),
-                Err(_) if was_behind || began.elapsed() > WATCH_LASTS + SILENCE => return Ok(()),
+                Err(_) if was_behind || began.elapsed() > lasts + silence => return Ok(()),
                 Err(_) => {}
             }
         }

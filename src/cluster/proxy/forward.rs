@@ -71,8 +71,8 @@ async fn relay(session: &Session, head: Parts, body: Bytes) -> Result<Response<B
     let route = Route::parse(uri.path());
     let is_stream = route.as_ref().and_then(|route| route.subresource).is_some_and(|name| STREAMS.contains(&name));
     let is_write = !head.method.is_safe();
-    if (is_write || is_stream) && cluster.fence.as_ref().is_some_and(|may_write| !may_write()) {
-        return Err(Error::Fenced);
+    if is_write || is_stream {
+        cluster.check_fence()?;
     }
     if let Some(route) = route.filter(|route| !is_stream && (is_write || !route.name.is_empty()))
         && let Some(kind) = stored_kind(session, &route).await?

@@ -91,7 +91,8 @@ impl Proxy {
         let address = listener.local_addr()?;
         let identity = rcgen::generate_simple_self_signed([address.ip().to_string()]).map_err(io::Error::other)?;
         let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
-        let tls = rustls::ServerConfig::builder().with_no_client_auth();
+        let tls = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+        let tls = tls.with_safe_default_protocol_versions().map_err(io::Error::other)?.with_no_client_auth();
         let tls = tls.with_single_cert(vec![identity.cert.der().clone()], key.into()).map_err(io::Error::other)?;
 
         let _inside = self.runtime.enter();

@@ -10,7 +10,6 @@ use std::sync::{Arc, OnceLock, Weak};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use indexmap::IndexSet;
 use parking_lot::Mutex;
-pub use reading::Changes;
 
 use super::cache::{Recipient, Store};
 use super::proxy::Pass;

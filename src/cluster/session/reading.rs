@@ -7,6 +7,7 @@ use tokio::sync::Notify;
 
 use super::Session;
 use crate::cluster::cache::{Listener, Purpose, Store, Subscription};
+use crate::cluster::discovery::LONGEST_TRUST;
 use crate::cluster::{Error, Kind, ObjectRef, Query};
 use crate::value::Value;
 
@@ -33,8 +34,12 @@ impl Changes {
 impl Session {
     /// A kind that is missing is asked for again if the caller cannot go on without it (`insist`), or has no cache.
     pub async fn kind(&self, api_version: &str, name: &str, insist: bool) -> Result<Arc<Kind>, Error> {
-        let insist = insist || self.owner.is_none() || !self.trusts_cache();
-        self.cluster().await?.discovery.kind(api_version, name, insist).await
+        self.cluster().await?.discovery.kind(api_version, name, insist || self.discovery_age().is_zero()).await
+    }
+
+    /// How old an answer about the server's kinds may be.
+    pub fn discovery_age(&self) -> Duration {
+        if self.owner.is_some() && self.trusts_cache() { LONGEST_TRUST } else { Duration::ZERO }
     }
 
     /// A read whose answer the role sees and may act on.

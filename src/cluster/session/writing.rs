@@ -14,7 +14,7 @@ impl Session {
         let object = write.object.clone();
         let creates = write.subresource.is_none() && write.verb == Verb::Create;
         self.learn_secrets(&object.kind, &write.body);
-        if creates {
+        if creates && write.owned {
             self.adopt(&object, &mut write.body, None);
         }
         if write.subresource != Some("status") && !write.dry_run {

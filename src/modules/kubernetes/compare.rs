@@ -3,7 +3,7 @@
 use super::hidden::Hidden;
 use super::keyed::{Place, by_key};
 use crate::cluster::ObjectRef;
-use crate::modules::Change;
+use crate::modules::{Call, Change, Outcome};
 use crate::value::{List, Map, Value, map};
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -85,6 +85,17 @@ fn differences<'a>(old: &'a Value, new: &'a Value, place: &Place<'a>) -> Option<
         }
     }
     sides.iter().any(|side| !side.is_empty()).then(|| sides.map(Value::from))
+}
+
+/// The outcome of a module that patched one object.
+pub fn patched(call: &Call<'_>, object: &ObjectRef, before: &Value, after: Value) -> Outcome {
+    let comparison = Comparison::new(before, &after, &Hidden::default());
+    let changes = updated(object, before, &after).into_iter().collect();
+    let mut result = map! { "changed" => comparison.changed(), "result" => after };
+    if call.diff_mode {
+        result.insert("diff", comparison.diff());
+    }
+    Outcome { result, changes, ..Outcome::default() }
 }
 
 pub fn created(object: &ObjectRef) -> Option<Change> {

@@ -1,6 +1,6 @@
 //! The cluster's errors in the words that roles test for.
 
-use crate::cluster::Error;
+use crate::cluster::{Error, ObjectRef, Session};
 use crate::modules::Failure;
 use crate::value::{Value, map};
 
@@ -31,8 +31,13 @@ pub fn unreadable(error: Error) -> Failure {
     failed("Failed to retrieve requested object", &error)
 }
 
+/// The object, which must exist.
+pub async fn existing(session: &Session, object: &ObjectRef) -> Result<Value, Error> {
+    session.find(object).await?.ok_or_else(|| not_found(object))
+}
+
 /// What the server would have said, for an absence that the cache reported.
-pub fn not_found(object: &crate::cluster::ObjectRef) -> Error {
+pub fn not_found(object: &ObjectRef) -> Error {
     let message = format!("{} {:?} not found", object.kind.plural, object.name);
     let status =
         map! { "kind" => "Status", "status" => "Failure", "message" => message, "reason" => "NotFound", "code" => 404 };

@@ -1,16 +1,11 @@
 //! The `k8s` lookup.
 
-use std::time::Duration;
-
 use super::{connection, definitions};
 use crate::cluster::{ObjectRef, Query, Session};
 use crate::modules::{Failure, Services};
 use crate::process::block_on;
 use crate::template::{Error, Host, Outside};
 use crate::value::{Map, Value, map};
-
-/// Groups come and go with CRDs, so a run that has no cache always asks.
-const GROUPS_MAX_AGE: Duration = Duration::from_secs(30);
 
 pub fn k8s(host: &dyn Host, _terms: &[Value], options: &Map) -> Result<Value, Error> {
     let definition = definition(host, options)?;
@@ -65,7 +60,7 @@ fn definition(host: &dyn Host, options: &Map) -> Result<Value, Error> {
 
 async fn cluster_info(session: &Session, topic: &str) -> Result<Value, Failure> {
     let cluster = session.cluster().await?;
-    let max_age = session.owner().map_or(Duration::ZERO, |_| GROUPS_MAX_AGE);
+    let max_age = session.discovery_age();
     match topic {
         "api_groups" => Ok(cluster.groups(max_age).await?.into_iter().map(|group| group.name).collect()),
         "version" => Ok(map! { "kubernetes" => cluster.version(max_age).await? }.into()),

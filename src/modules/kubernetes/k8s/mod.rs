@@ -12,7 +12,7 @@ use crate::value::{Map, Value, map};
 
 pub static MODULE: Module = Module {
     name: "kubernetes.core.k8s",
-    aliases: &["community.kubernetes.k8s", "community.okd.k8s", "redhat.openshift.k8s", "k8s_raw", "openshift_raw"],
+    aliases: &["community.kubernetes.k8s"],
     summary: "Creates, patches, applies or deletes Kubernetes objects.",
     params: &[PARAMS, METHOD_PARAMS, definitions::PARAMS, wait::PARAMS, connection::PARAMS],
     free_form: FreeForm::Refused,
@@ -49,6 +49,8 @@ const PARAMS: &[Param] = &[
         Type::Options(validate::PARAMS),
         "Checks each definition against the server's schema first.",
     ),
+    Param::new("owned", Type::Bool, "False creates the object without an owner, so that it outlives the resource.")
+        .default("true"),
     Param::new("hold", Type::Bool, "True keeps the object from going until this is false or its owner goes."),
 ];
 

@@ -1,7 +1,5 @@
 //! The requests that bring one object to its definition, and when none is needed.
 
-use std::sync::atomic::Ordering;
-
 use http::StatusCode;
 
 use super::apply;
@@ -72,8 +70,13 @@ impl Writer<'_> {
         self.call.args.get("hold").map(Value::is_truthy)
     }
 
+    fn is_owned(&self) -> bool {
+        self.call.args.get("owned").is_none_or(Value::is_truthy)
+    }
+
     async fn send(&self, object: &ObjectRef, verb: Verb, body: Value) -> Result<Written, Error> {
-        self.session.write(Write::new(object, verb, body).dry_run(self.call.check_mode)).await
+        let write = Write::new(object, verb, body).dry_run(self.call.check_mode);
+        self.session.write(Write { owned: self.is_owned(), ..write }).await
     }
 
     pub async fn establish(&self, object: &ObjectRef, definition: &Value) -> Result<Outcome, Failure> {
@@ -124,7 +127,7 @@ impl Writer<'_> {
                 object.kind.api_version, object.kind.name
             )));
         }
-        let intent = digest((method, definition.to_compact_json(), self.hold()));
+        let intent = digest((method, definition.to_compact_json(), self.hold(), self.is_owned()));
         if let Some(live) = live.filter(|_| self.session.is_settled(object, intent)) {
             return Ok(Written { object: live.clone(), warnings: Vec::new() });
         }
@@ -162,7 +165,9 @@ impl Writer<'_> {
         }
         match (method, live) {
             (Method::ServerSide(verb), _) => {
-                self.session.adopt(object, &mut body, live);
+                if self.is_owned() {
+                    self.session.adopt(object, &mut body, live);
+                }
                 self.send(object, verb.clone(), body).await
             }
             (_, None) => self.send(object, Verb::Create, body).await,
@@ -174,13 +179,10 @@ impl Writer<'_> {
 
     /// Tries each kind of patch until the server takes one.
     async fn patch(&self, object: &ObjectRef, verbs: &[Verb], body: &Value) -> Result<Written, Error> {
-        let no_strategic = &object.kind.refuses_strategic_merge;
+        let is_custom = self.session.cluster().await?.refuses_strategic_merge(&object.kind);
         let (last, earlier) = verbs.split_last().unwrap_or((&Verb::MergePatch, &[]));
-        for verb in earlier.iter().filter(|verb| **verb == Verb::MergePatch || !no_strategic.load(Ordering::Relaxed)) {
+        for verb in earlier.iter().filter(|verb| **verb == Verb::MergePatch || !is_custom) {
             match self.send(object, verb.clone(), body.clone()).await {
-                Err(Error::Refused { code: StatusCode::UNSUPPORTED_MEDIA_TYPE, .. }) => {
-                    no_strategic.store(true, Ordering::Relaxed)
-                }
                 // A merge patch replaces whole lists, which is too much to risk over a passing fault.
                 Err(Error::Refused { code, body }) if !is_passing(code, &body) => {}
                 done => return done,
