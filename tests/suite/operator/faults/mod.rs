@@ -55,7 +55,7 @@ fn play_all(
 fn seeded_schedules_end_as_clean_runs_do() {
     let (first, count) = (setting("FAULT_FIRST_SEED", 0), setting("FAULT_SCHEDULES", 36));
     let (world, clean) = (World::new(), [const { OnceLock::<Ending>::new() }; CHAINS]);
-    let play = |index| {
+    let play = |index: usize| {
         let seed = first + index;
         let chain = Chain::numbered(seed % CHAINS);
         let clean = clean[seed % CHAINS].get_or_init(|| Trial::play(&world, &chain, Faults::new(), None));
