@@ -1,0 +1,1 @@
+"""Runs Python plugins for understudy. Start reading at `server.serve`."""
