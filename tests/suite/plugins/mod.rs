@@ -1,1 +1,5 @@
-//! plugins
+//! A project's own plugins.
+
+mod python;
+mod rhai;
+mod with_ansible;

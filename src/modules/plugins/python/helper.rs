@@ -64,7 +64,7 @@ impl Helper {
 
     /// After an error, the helper is of no more use.
     pub async fn exchange(&mut self, message: Map) -> Result<Map, String> {
-        let request = std::mem::take(&mut self.preamble) + &wire::encode(&Value::Map(message))? + "\n";
+        let request = format!("{}{}\n", std::mem::take(&mut self.preamble), wire::encode(&Value::Map(message))?);
         let mut line = String::new();
         if self.requests.write_all(request.as_bytes()).await.is_ok() {
             (&mut self.replies).take(MAX_REPLY_BYTES).read_line(&mut line).await.map_err(|error| error.to_string())?;

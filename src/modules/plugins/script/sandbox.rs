@@ -23,8 +23,11 @@ const OPERATIONS_BETWEEN_CLOCK_CHECKS: u64 = 256;
 
 pub type Thrown<T> = Result<T, Box<EvalAltResult>>;
 
-/// A script's questions, each with the way to answer it. An `Err` is thrown in the script. Dropping this stops it.
-pub type Conversation<Q> = mpsc::Receiver<(Q, oneshot::Sender<Result<Value, String>>)>;
+/// An `Err` is thrown in the script.
+type Answer = oneshot::Sender<Result<Value, String>>;
+
+/// A script's questions, each with the way to answer it. Dropping this stops the script.
+type Conversation<Q> = mpsc::Receiver<(Q, Answer)>;
 
 /// Building the function tables is the costly part of making an engine.
 static LIBRARIES: LazyLock<[Arc<Module>; 2]> =
@@ -92,7 +95,7 @@ impl Sandbox {
     pub fn conversing<Q: Send + 'static>(
         limit: Duration,
     ) -> (Sandbox, Conversation<Q>, impl Fn(Q) -> Thrown<Dynamic> + Clone + Send + Sync + 'static) {
-        let (questions, conversation) = mpsc::channel(1);
+        let (questions, conversation) = mpsc::channel::<(Q, Answer)>(1);
         let listener = questions.clone();
         let sandbox = Sandbox::stopping_when(limit, move || listener.is_closed());
         let deadline = sandbox.deadline.clone();

@@ -1,4 +1,4 @@
-"""Values as JSON that loses nothing. What JSON lacks is written `{"$": [TAG, CONTENT]}`; `wire.rs` is the other half."""
+"""Values as JSON that loses nothing. What JSON lacks is `{"$": [TAG, CONTENT]}`; `wire.rs` is the other half."""
 
 from __future__ import annotations
 
