@@ -75,7 +75,15 @@ fn read(file: &Path) -> Result<Vec<Manifest>, Diagnostic> {
         Some(Manifest { file: file.to_owned(), kind: version.with_kind(object["kind"].as_str()?), object })
     };
     let incomplete = || failed("each document needs an apiVersion, a kind and a metadata.name".to_owned());
-    documents.into_iter().filter(|object| !object.is_null()).map(|each| manifest(each).ok_or_else(incomplete)).collect()
+    let unlisted = |object: Value| {
+        if object["kind"] == "List" { object["items"].items().cloned().collect() } else { vec![object] }
+    };
+    documents
+        .into_iter()
+        .flat_map(unlisted)
+        .filter(|object| !object.is_null())
+        .map(|each| manifest(each).ok_or_else(incomplete))
+        .collect()
 }
 
 impl Manifest {

@@ -135,12 +135,18 @@ impl Namespace {
         let name = unique("account");
         self.create("serviceaccounts", json!({"metadata": {"name": name}}));
         self.grant(&name, rules);
+        self.kubeconfig_of(&name).unwrap()
+    }
+
+    /// The kubeconfig of a service account, if there is one of that name.
+    pub fn kubeconfig_of(&self, name: &str) -> Option<PathBuf> {
+        self.get("serviceaccounts", name)?;
         let request = json!({"spec": {"expirationSeconds": 86400}});
         let issued = self.plane.create(&self.path("serviceaccounts", &format!("{name}/token")), request);
-        self.plane.kubeconfig_with(|config| {
+        Some(self.plane.kubeconfig_with(|config| {
             config["users"][0]["user"]["token"] = issued["status"]["token"].clone();
             config["contexts"][0]["context"]["namespace"] = json!(self.name);
-        })
+        }))
     }
 
     /// Gives a service account `rules` by a Role of the same name, and waits until they are in force.

@@ -4,6 +4,7 @@
 //! path in a command line or a variable. The same goes for the file of the termination message.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
@@ -22,11 +23,12 @@ pub struct Container {
     folder: PathBuf,
     termination_file: PathBuf,
     variables: BTreeMap<String, String>,
+    image_variables: BTreeMap<&'static str, OsString>,
     mounts: BTreeMap<String, PathBuf>,
 }
 
 impl Container {
-    /// `None` while a Secret or ConfigMap that it needs is missing.
+    /// `None` while a Secret, ConfigMap or service account that it needs is missing.
     pub fn prepare(node: &State, pod: &Value, spec: &Value) -> Option<Container> {
         let private = node.folder(text(&pod["metadata"]["uid"]));
         let file = |extension| private.join(format!("{}.{extension}", text(&spec["name"])));
@@ -42,6 +44,7 @@ impl Container {
             folder: node.pod_folder(text(&pod["metadata"]["name"])),
             termination_file: file("message"),
             variables: variables(node, pod, spec)?,
+            image_variables: image_variables(node, pod)?,
             mounts,
         })
     }
@@ -51,13 +54,10 @@ impl Container {
         self.command(&words.iter().map(|word| expand(word, &self.variables)).collect::<Vec<_>>())
     }
 
-    /// `understudy` is on its `PATH`.
     pub fn command(&self, words: &[String]) -> Command {
-        let ours = PathBuf::from(env!("CARGO_BIN_EXE_understudy")).with_file_name("");
-        let path = format!("{}:{}", ours.display(), std::env::var("PATH").unwrap());
         let mut command = Command::new(self.localise(&words[0]));
         command.args(words[1..].iter().map(|word| self.localise(word))).current_dir(&self.folder);
-        command.env_clear().env("PATH", path).env("HOME", &self.folder);
+        command.env_clear().envs(&self.image_variables).env("HOME", &self.folder);
         command.envs(self.variables.iter().map(|(name, value)| (name, self.localise(value))));
         command
     }
@@ -71,6 +71,18 @@ impl Container {
         let mount = Regex::new(&format!(r"(^|[^\w./-]|file://)({})\b", longest_first.join("|"))).unwrap();
         mount.replace_all(word, |found: &Captures| format!("{}{}", &found[1], self.mounts[&found[2]].display())).into()
     }
+}
+
+/// What stands in for the image and the mounted token: a `PATH` with `understudy` on it, and a `KUBECONFIG`.
+fn image_variables(node: &State, pod: &Value) -> Option<BTreeMap<&'static str, OsString>> {
+    let inherited = std::env::var_os("PATH").unwrap();
+    let folders = node.programs.lock().clone().into_iter().chain(std::env::split_paths(&inherited));
+    let mut variables = BTreeMap::from([("PATH", std::env::join_paths(folders).unwrap())]);
+    let account = text(&pod["spec"]["serviceAccountName"]);
+    if !matches!(account, "" | "default") && pod["spec"]["automountServiceAccountToken"] != false {
+        variables.insert("KUBECONFIG", node.namespace.kubeconfig_of(account)?.into());
+    }
+    Some(variables)
 }
 
 fn volume_folder(node: &State, pod: &Value, volume: &Value) -> Option<PathBuf> {

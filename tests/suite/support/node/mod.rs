@@ -35,6 +35,8 @@ struct State {
     /// The channel protocols that exec speaks, best first.
     protocols: &'static [&'static str],
     pods: Mutex<HashMap<String, Pod>>,
+    /// The folders that come first on each process's `PATH`.
+    programs: Mutex<Vec<PathBuf>>,
     disk: TempDir,
 }
 
@@ -50,7 +52,8 @@ impl Node {
 
     fn speaking(namespace: &Namespace, protocols: &'static [&'static str]) -> Node {
         let disk = tempfile::Builder::new().prefix("understudy-node-").tempdir().unwrap();
-        let state = Arc::new(State { namespace: namespace.clone(), protocols, pods: Mutex::default(), disk });
+        let programs = Mutex::new(vec![PathBuf::from(env!("CARGO_BIN_EXE_understudy")).with_file_name("")]);
+        let state = Arc::new(State { namespace: namespace.clone(), protocols, pods: Mutex::default(), programs, disk });
         let listener = runtime().block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         state.register(listener.local_addr().unwrap().port());
         let server = runtime().spawn(kubelet::serve(listener, state.clone()));
@@ -62,6 +65,13 @@ impl Node {
             }
         });
         Node { state, server, tender: Some((stop, tender)) }
+    }
+
+    /// A node whose processes find programs in `folders` too.
+    pub fn with_path(namespace: &Namespace, folders: &[PathBuf]) -> Node {
+        let node = Node::start(namespace);
+        node.state.programs.lock().extend_from_slice(folders);
+        node
     }
 
     /// The working directory of a Pod's processes.

@@ -119,7 +119,7 @@ def _jinja_argument(function: object, variables: Variables) -> list[object]:
     if wanted is None:
         return []
     environment = _jinja_environment()
-    context = environment.from_string("").new_context(variables, shared=True)
+    context = environment.context_class(environment, variables, None, {})
     return [{"context": context, "eval_context": context.eval_ctx, "environment": environment}[wanted]]
 
 
