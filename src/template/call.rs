@@ -145,6 +145,11 @@ impl<'a> Call<'a> {
         self.given[index].as_ref().or(self.signature.parameters[index].1.as_ref()).expect("it was bound")
     }
 
+    /// One of the arguments that `**name` took.
+    pub fn option(&self, name: &str) -> Option<&Value> {
+        self.options.iter().find(|(known, _)| known.as_str() == name).map(|(_, value)| value)
+    }
+
     /// The argument, unless it is null.
     pub fn optional(&self, name: &str) -> Option<&Value> {
         Some(self.arg(name)).filter(|value| !value.is_null())

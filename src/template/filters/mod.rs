@@ -1,15 +1,19 @@
 //! The built-in filters. To add one, add its declaration to the list in the file of its subject.
 
 mod encoding;
+mod layout;
 mod lists;
 mod logic;
 mod mappings;
+mod network;
 mod numbers;
 mod paths;
 mod regex;
 mod selection;
 mod serialise;
 mod text;
+mod units;
+mod web;
 
 use std::sync::LazyLock;
 
@@ -25,14 +29,18 @@ type Filter = Builtin<Function>;
 pub static FILTERS: LazyLock<Catalogue<Function>> = LazyLock::new(|| {
     Catalogue::new(&[
         encoding::FILTERS,
+        layout::FILTERS,
         lists::FILTERS,
         logic::FILTERS,
         mappings::FILTERS,
+        network::FILTERS,
         numbers::FILTERS,
         paths::FILTERS,
         regex::FILTERS,
         selection::FILTERS,
         serialise::FILTERS,
         text::FILTERS,
+        units::FILTERS,
+        web::FILTERS,
     ])
 });

@@ -154,10 +154,13 @@ fn map(call: &Call<'_>) -> Result<Value, Error> {
         }
         return Ok(mapped.into());
     }
-    let option = |wanted: &str| call.options.iter().find(|(name, _)| name.as_str() == wanted).map(|(_, value)| value);
-    let attribute = option("attribute").filter(|_| call.options.len() == 1 + usize::from(option("default").is_some()));
+    let attribute =
+        call.option("attribute").filter(|_| call.options.len() == 1 + usize::from(call.option("default").is_some()));
     let path = Path::new(attribute.ok_or_else(|| call.refusal("needs a filter, or only `attribute` and `default`"))?);
-    items.iter().map(|item| path.follow(call, item, option("default").filter(|default| !default.is_null()))).collect()
+    items
+        .iter()
+        .map(|item| path.follow(call, item, call.option("default").filter(|default| !default.is_null())))
+        .collect()
 }
 
 fn select(call: &Call<'_>, attribute: Option<&Value>, wanted: bool) -> Result<Value, Error> {

@@ -56,7 +56,7 @@ pub(super) fn control_escape(letter: char) -> Option<char> {
     "abfnrtv".find(letter).map(|index| char::from(b"\x07\x08\x0c\n\r\t\x0b"[index]))
 }
 
-pub(super) fn code_point(digits: &str, radix: u32) -> Option<char> {
+pub fn code_point(digits: &str, radix: u32) -> Option<char> {
     digits
         .chars()
         .try_fold(0u32, |sum, digit| sum.checked_mul(radix)?.checked_add(digit.to_digit(radix)?))?
