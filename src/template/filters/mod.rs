@@ -7,6 +7,7 @@ mod logic;
 mod mappings;
 mod network;
 mod numbers;
+mod passwords;
 mod paths;
 mod regex;
 mod selection;
@@ -35,6 +36,7 @@ pub static FILTERS: LazyLock<Catalogue<Function>> = LazyLock::new(|| {
         mappings::FILTERS,
         network::FILTERS,
         numbers::FILTERS,
+        passwords::FILTERS,
         paths::FILTERS,
         regex::FILTERS,
         selection::FILTERS,

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use super::options::{Options, text_terms};
-use super::pending::PendingSettings;
 use crate::template::python::path;
 use crate::template::{Error, ErrorKind, FileOptions, LookupCall, Outside, find_file};
 use crate::value::Value;

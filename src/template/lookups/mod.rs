@@ -5,7 +5,6 @@ mod commands;
 mod files;
 mod options;
 mod passwords;
-mod pending;
 mod sequence;
 mod tables;
 mod url;

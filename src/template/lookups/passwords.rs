@@ -9,10 +9,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use rand::seq::{IndexedRandom, SliceRandom};
 
 use super::options::{Options, text_terms};
-use super::pending::{self as crypt, Random};
 use super::within_limit;
 use crate::disk;
+use crate::template::python::crypt::Scheme;
 use crate::template::python::path;
+use crate::template::python::random::Random;
 use crate::template::{Error, LookupCall, Outside};
 use crate::value::Value;
 
@@ -61,9 +62,9 @@ fn draw(alphabet: &str, length: usize, seed: Option<&Value>) -> Result<Vec<char>
     if alphabet.is_empty() && length > 0 {
         return Err(Error::failed("there are no characters to choose from"));
     }
-    let mut seeded = seed.map(Random::seeded).transpose()?;
+    let mut seeded = seed.map(Random::seeded);
     let next = |_| match &mut seeded {
-        Some(random) => alphabet.get(random.below(alphabet.len() as u128) as usize),
+        Some(random) => alphabet.get(random.below(alphabet.len())),
         None => alphabet.choose(&mut rand::rng()),
     };
     Ok((0..within_limit(Some(length))?).filter_map(next).copied().collect())
@@ -115,7 +116,7 @@ impl Stored {
             }
         };
         if let Some(scheme) = options.text("encrypt") {
-            stored.salt.get_or_insert(new_salt(&scheme)?);
+            stored.salt.get_or_insert(Scheme::named(&scheme)?.random_salt(None));
             stored.ident = stored.ident.or(options.text("ident")).or((scheme == "bcrypt").then(|| "2b".to_owned()));
         }
         Ok(stored)
@@ -135,16 +136,6 @@ impl Stored {
     }
 }
 
-fn new_salt(scheme: &str) -> Result<String, Error> {
-    // The last of bcrypt's 22 characters carries only two bits.
-    let (length, end) = match scheme {
-        "bcrypt" => (21, "."),
-        "md5_crypt" => (8, ""),
-        _ => (16, ""),
-    };
-    Ok(draw(&[LOWER, UPPER, DIGITS, "./"].concat(), length, None)?.into_iter().chain(end.chars()).collect())
-}
-
 pub fn password(call: &LookupCall<'_>) -> Result<Vec<Value>, Error> {
     let password = |term| {
         let (file, options) = Options::with_term(call, term, OPTIONS)?;
@@ -157,7 +148,8 @@ pub fn password(call: &LookupCall<'_>) -> Result<Vec<Value>, Error> {
         call.host.secrets().add(stored.password.as_bytes());
         Ok(Value::from(match options.text("encrypt") {
             Some(scheme) => {
-                crypt::hash(&stored.password, &scheme, stored.salt.as_deref(), None, stored.ident.as_deref())?
+                let salt = stored.salt.unwrap_or_default();
+                Scheme::named(&scheme)?.hash(&stored.password, &salt, None, stored.ident.as_deref())?
             }
             None => stored.password,
         }))

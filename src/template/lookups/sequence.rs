@@ -1,8 +1,8 @@
 //! The `sequence` lookup.
 
 use super::options::Options;
-use super::pending::percent;
 use super::within_limit;
+use crate::template::python::format::percent;
 use crate::template::{Error, LookupCall};
 use crate::value::{Map, Value};
 

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use super::options::{Options, text_terms};
-use super::pending::PendingSettings;
 use crate::diagnostic::did_you_mean;
 use crate::disk;
 use crate::settings::Settings;

@@ -1,6 +1,7 @@
 //! The parts of Python that show through templates and modules.
 
 pub(super) mod arithmetic;
+pub mod crypt;
 pub mod dates;
 pub mod format;
 pub mod literal;

@@ -7,6 +7,7 @@ mod editing;
 mod files;
 mod git;
 mod lookups;
+mod passwords;
 mod server;
 mod vault;
 mod waiting;
