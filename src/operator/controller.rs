@@ -103,7 +103,8 @@ impl Controller {
             Event::Watching { kind, namespace } => {
                 tracing::info!(target: "understudy::watches", gvk = %self.watch.gvk, %namespace, "Watch started");
                 *self.kind.lock() = Some(kind);
-                streams.waiting.remove(&namespace);
+                // The wait for the kind itself is under no namespace.
+                streams.waiting.retain(|waiting, _| *waiting != namespace && !waiting.is_empty());
                 streams.listed.insert(namespace);
                 self.record_waiting(streams);
             }

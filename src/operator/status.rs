@@ -42,7 +42,12 @@ struct Pruned {
 impl Reporter {
     /// Whether the status shows that `object`'s generation has begun to run.
     pub fn has_started(&self, object: &Value) -> bool {
-        conditions::started_generation(&self.as_sent(&object["status"])) == Some(generation(object))
+        let started = match self.dialect {
+            // It has no field to say so in.
+            Dialect::Upstream => self.phase.as_ref().map(Phase::generation),
+            _ => conditions::started_generation(&self.as_sent(&object["status"])),
+        };
+        started == Some(generation(object))
     }
 
     pub fn record(&mut self, verdict: Verdict, journal: Journal, secrets: Arc<Secrets>, own: &ObjectRef) {

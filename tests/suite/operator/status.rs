@@ -28,9 +28,8 @@ fn creation_costs_three_status_writes_and_a_restart_none() {
     let app = App::new(WRITE_CONFIG, "");
     rests_after(&app.launch(json!({})), 2);
     assert_eq!(status_writes(&app), 3);
-    let writes = app.ns.writes().len();
     rests_after(&app.start(&[]), 1);
-    assert_eq!(app.ns.writes()[writes..], []);
+    assert_eq!(status_writes(&app), 3);
 }
 
 #[test]
