@@ -1,6 +1,6 @@
 //! `understudy run` against a real API server.
 
-mod app;
+pub mod app;
 mod endpoints;
 mod failures;
 mod faults;
