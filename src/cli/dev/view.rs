@@ -19,6 +19,9 @@ const YELLOW: Style = AnsiColor::Yellow.on_default();
 const RED: Style = AnsiColor::Red.on_default().bold();
 const CYAN: Style = AnsiColor::Cyan.on_default();
 
+/// The reasons of conditions that only repeat how a run is going.
+const RUN_REASONS: [&str; 5] = ["Running", "RunInProgress", "Successful", "Failed", "RunFailed"];
+
 pub fn step(verb: &str, text: &str) {
     row(GREEN.bold(), verb, text);
 }
@@ -83,7 +86,7 @@ struct Record {
     conditions: Vec<Condition>,
 }
 
-#[derive(Default, Deserialize, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 struct Condition {
     #[serde(rename = "type")]
@@ -172,19 +175,31 @@ impl View {
         row(style, &record.outcome, &format!("{counts} {DIM}next: {}{DIM:#}", record.next));
     }
 
+    /// One row for the statuses that changed, and under it each new message that the run's own rows do not give.
     fn conditions_changed(&mut self, record: Record) {
-        let shown = self.turn_to(&record);
-        let news = record.conditions.iter().filter(|condition| !shown.conditions.contains(condition));
-        for Condition { kind, status, reason, message } in news {
-            let style = match (kind.as_str(), status.as_str()) {
-                ("Ready" | "Successful" | "Converged", "True") => GREEN,
-                ("Failure" | "Stalled", "True") => RED,
-                _ => Style::new(),
-            };
-            let why = [reason.as_str(), message].iter().filter(|part| !part.is_empty()).copied().collect::<Vec<_>>();
-            row(DIM, "condition", &format!("{style}{kind}={status}{style:#} {DIM}{}{DIM:#}", why.join(": ")));
+        let before = std::mem::replace(&mut self.turn_to(&record).conditions, record.conditions.clone());
+        let flipped = |now: &&Condition| !before.iter().any(|old| (&old.kind, &old.status) == (&now.kind, &now.status));
+        let statuses: Vec<String> = record.conditions.iter().filter(flipped).map(Condition::summary).collect();
+        if !statuses.is_empty() {
+            row(DIM, "conditions", &statuses.join(" "));
         }
-        shown.conditions = record.conditions;
+        let mut told: HashSet<&str> = before.iter().map(|old| old.message.as_str()).collect();
+        for condition in record.conditions.iter().filter(|now| !RUN_REASONS.contains(&now.reason.as_str())) {
+            if !condition.message.is_empty() && told.insert(&condition.message) {
+                detail(DIM, &format!("{}: {}", condition.kind, condition.message));
+            }
+        }
+    }
+}
+
+impl Condition {
+    fn summary(&self) -> String {
+        let style = match (self.kind.as_str(), self.status.as_str()) {
+            ("Ready" | "Successful" | "Converged", "True") => GREEN,
+            ("Failure" | "Stalled", "True") => RED,
+            _ => Style::new(),
+        };
+        format!("{style}{}={}{style:#}", self.kind, self.status)
     }
 }
 
