@@ -92,6 +92,7 @@ fn dumps_have_libyamls_bytes() {
         ("[&x [1], *x]", &usual, "- &id001 [1]\n- *id001\n"),
         ("{\"a\\nb\": \"c\\n\"}", &block, "? 'a\n\n    b'\n: 'c\n\n    '\n"),
         ("[\"a\\n\\n\", 1]", &literal, "- |+\n  a\n\n- ! |-\n  1\n"),
+        ("\"a\\n\"", &literal, "|\n  a\n"),
         ("éééé aa  bb cc", &narrow, "\"\\xE9\\xE9\\xE9\\xE9\n  aa  bb cc\"\n"),
     ] {
         assert_eq!(dump(&parse(text).unwrap(), options).unwrap(), expected);

@@ -128,7 +128,7 @@ impl Writer {
 
     fn line_break(&mut self, c: char) {
         self.text.push(c);
-        (self.column, self.only_indentation) = (0, true);
+        (self.column, self.after_space, self.only_indentation) = (0, true, true);
     }
 
     fn needs_escape(&self, c: char) -> bool {
@@ -250,7 +250,6 @@ impl Writer {
         self.attach(kept.map_or("-", |kept| if kept { "+" } else { "" }));
         self.open_ended = kept == Some(true);
         self.line_break('\n');
-        self.after_space = true;
     }
 }
 

@@ -27,7 +27,7 @@ const SOURCE: &[Param] = &[
     Param::new("src", Type::Path, "A file or folder under `files`. With a final `/`, only the folder's contents."),
     Param::new("content", Type::Raw, "The text to write, in place of `src`. A list or mapping is written as JSON."),
     Param::new("remote_src", Type::Bool, "Take `src` as it stands, without searching the project."),
-    Param::new("local_follow", Type::Bool, "Copy what links in a folder lead to.").default("true"),
+    Param::new("local_follow", Type::Bool, "Copy what links in a folder lead to. On unless `remote_src` is."),
     Param::new("decrypt", Type::Bool, "Decrypt a vault.").default("true"),
     Param::new("checksum", Type::Str, "The SHA-1 that the source must have."),
 ];
@@ -156,6 +156,14 @@ fn newline_sequence(given: &str) -> Result<String, Failure> {
     valid.then_some(sequence).ok_or_else(|| Failure::new(r"newline_sequence needs to be one of: \n, \r or \r\n"))
 }
 
+/// The mode `preserve` is that of the source.
+fn file_attributes(job: &Job, source: Option<&Path>) -> Result<Attributes, Failure> {
+    match source.filter(|_| job.args.str("mode") == Some("preserve")) {
+        Some(source) => Attributes::with_mode(&job.args, Some(&files::mode_of(source)?.into())),
+        None => Attributes::of(&job.args),
+    }
+}
+
 fn folder_attributes(job: &Job) -> Result<Attributes, Failure> {
     Attributes::with_mode(&job.args, job.args.get("directory_mode"))
 }
@@ -168,13 +176,16 @@ fn put_one(job: &Job, source: Option<&Path>, content: Content<'_>) -> Result<Map
         shown.push(name.ok_or_else(|| Failure::new("can not use content with a dir as dest"))?);
         folder_attributes(job)?.make_folders(job, &dest)?;
     }
+    if job.args.flag("follow") && job.resolve(&shown).is_symlink() {
+        shown = files::followed(job.resolve(&shown));
+    }
     let dest = job.resolve(&shown);
     let digest = |algorithm| content.digest(algorithm).attempt("read", source.unwrap_or(&dest));
     let checksum = digest(Algorithm::SHA1)?;
     if job.args.str("checksum").is_some_and(|expected| expected != checksum) {
         return Err(Failure::new(format!("the source's checksum is {checksum}, not the one expected")));
     }
-    let mut result = put(job, source, content, dest.clone())?;
+    let mut result = put(job, content, &dest, &file_attributes(job, source)?)?;
     result.update(&map! { "dest" => shown.as_path(), "checksum" => checksum });
     if result["changed"].is_truthy() {
         result.update(&map! { "src" => source, "md5sum" => digest(Algorithm::MD5)? });
@@ -184,14 +195,21 @@ fn put_one(job: &Job, source: Option<&Path>, content: Content<'_>) -> Result<Map
     Ok(files::summary(&dest, result))
 }
 
-fn put(job: &Job, source: Option<&Path>, content: Content<'_>, dest: PathBuf) -> Result<Map, Failure> {
-    let dest = if job.args.flag("follow") { files::followed(dest) } else { dest };
+fn put(job: &Job, content: Content<'_>, dest: &Path, attributes: &Attributes) -> Result<Map, Failure> {
     if !job.args.flag("force") && dest.exists() {
-        return Ok(map! { "changed" => false });
+        Ok(map! { "changed" => false })
+    } else {
+        job.ensure(dest, content, attributes)
     }
-    let attributes =
-        source.map_or_else(|| Attributes::of(&job.args), |path| Attributes::for_copy_of(&job.args, path))?;
-    job.ensure(&dest, content, &attributes)
+}
+
+/// One file of a folder. Those of a remote folder keep their modes unless told otherwise.
+fn put_member(job: &Job, from: &Path, to: PathBuf) -> Result<bool, Failure> {
+    let own_mode = is_remote(&job.args).then(|| files::mode_of(from)).transpose()?;
+    let to = if job.args.flag("follow") { files::followed(to) } else { to };
+    let plain = decrypted(job, from)?;
+    let content = plain.as_deref().map_or(Content::File(from), Content::Bytes);
+    Ok(put(job, content, &to, &file_attributes(job, Some(from))?.or_mode(own_mode))?["changed"].is_truthy())
 }
 
 fn put_tree(job: &Job, source: &Path) -> Result<Map, Failure> {
@@ -200,8 +218,9 @@ fn put_tree(job: &Job, source: &Path) -> Result<Map, Failure> {
         root.extend(source.file_name());
     }
     let folders = folder_attributes(job)?;
+    let follow = job.args.get("local_follow").map_or(!is_remote(&job.args), Value::is_truthy);
     // Listed first, in case the copy lies inside the source.
-    let walk = WalkDir::new(source).follow_links(job.args.flag("local_follow")).sort_by_file_name();
+    let walk = WalkDir::new(source).follow_links(follow).sort_by_file_name();
     let entries: Vec<_> = walk.into_iter().collect::<Result<_, _>>().attempt("list", source)?;
     let mut changed = false;
     for entry in entries {
@@ -211,9 +230,7 @@ fn put_tree(job: &Job, source: &Path) -> Result<Map, Failure> {
         } else if entry.file_type().is_symlink() {
             super::file::ensure_link(job, &fs::read_link(from).attempt("read", from)?, &to)?
         } else if entry.file_type().is_file() {
-            let plain = decrypted(job, from)?;
-            put(job, Some(from), plain.as_deref().map_or(Content::File(from), Content::Bytes), to)?["changed"]
-                .is_truthy()
+            put_member(job, from, to)?
         } else {
             return Err(Failure::new(format!("cannot copy {}: it is no file, folder or link", from.display())));
         };

@@ -92,7 +92,9 @@ fn file(job: &Job) -> Result<Map, Failure> {
     result.insert("changed", changed);
     match state {
         "absent" => drop(result.insert("state", state)),
-        "link" | "hard" => drop(result.insert("src", job.args.get("src"))),
+        "link" | "hard" => drop(
+            result.insert("src", job.args.get("src").cloned().or(path.read_link().ok().as_deref().map(Into::into))),
+        ),
         _ => {}
     }
     if job.diff_mode && changed && state != before.name() {

@@ -185,6 +185,10 @@ impl Parser {
         match (colons, parts[0]) {
             (0, None) => Err(self.unexpected()),
             (0, Some(index)) => self.expect("]").map(|()| pipe(left, Node::Index(index))),
+            // In Python, a slice straight after an index starts no projection.
+            _ if matches!(&left, Node::Pipe(_, last) if matches!(**last, Node::Index(_))) => {
+                self.expect("]").map(|()| pipe(left, Node::Slice(parts)))
+            }
             _ => self.expect("]").and_then(|()| self.projection(pipe(left, Node::Slice(parts)), "*")),
         }
     }

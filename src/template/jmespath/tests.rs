@@ -24,6 +24,7 @@ fn expressions_give_what_python_gives() {
         ("pods[*].name | [0]", r#""b""#),
         ("pods[::-2].name", r#"["c","b"]"#),
         ("pods[1:99].name", r#"["a","c"]"#),
+        ("pods[0].ports[1][::-1][0]", "53"),
         ("pods[0].labels.*", r#"["1","2"]"#),
         (r#"pods[0].labels."a.b""#, r#""2""#),
         ("pods[?name == `a`].n", "[0]"),

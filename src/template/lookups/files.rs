@@ -81,7 +81,7 @@ pub fn first_found(call: &LookupCall<'_>) -> Result<Vec<Value>, Error> {
     }
     let subfolder = options.text_or("subfolder", "files");
     match names.iter().find_map(|name| find_file(call.host.search_path(), &subfolder, name)) {
-        Some(found) => Ok(vec![found.as_path().into()]),
+        Some(found) => Ok(vec![path::normalize(&found.to_string_lossy()).into()]),
         None if options.flag("skip", false) => Ok(Vec::new()),
         None => Err(Error::failed(format!("No file was found when using first_found; tried {}", names.join(", ")))),
     }

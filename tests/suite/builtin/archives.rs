@@ -26,7 +26,7 @@ fn every_format_unpacks_to_what_was_packed() {
 fn archives_are_those_of_tar_and_gzip() {
     let project = with_tree();
     changes_once(&project, "archive: {path: tree/, dest: ours.tgz, exclusion_patterns: '*.log'}");
-    assert_eq!(shell(&project, "tar tzf ours.tgz | tr -d /"), "a\nsub\n");
+    assert_eq!(shell(&project, "tar tzf ours.tgz"), "a\nsub/\n");
     shell(&project, "ln -s a tree/soft; ln tree/a tree/hard; tar czf theirs.tgz tree");
     changes_once(&project, "unarchive: {src: theirs.tgz, dest: out, exclude: sub, extra_opts: [--strip-components=1]}");
     assert_eq!(shell(&project, "ls out; cat out/soft out/hard"), "a\nhard\nsoft\na\na\n");

@@ -150,7 +150,10 @@ fn compress<W: Write>(
 fn write_tar(out: &mut dyn Write, members: &[Member]) -> io::Result<()> {
     let mut tar = tar::Builder::new(out);
     tar.follow_symlinks(false);
-    members.iter().try_for_each(|(path, name)| tar.append_path_with_name(path, name))?;
+    for (path, name) in members {
+        // Joining nothing gives a folder its final `/`.
+        tar.append_path_with_name(path, if path.symlink_metadata()?.is_dir() { name.join("") } else { name.clone() })?;
+    }
     tar.finish()
 }
 

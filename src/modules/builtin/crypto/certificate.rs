@@ -8,7 +8,8 @@ use x509_parser::prelude::{
 use super::der::{self, sequence, tagged};
 use super::extensions::{AUTHORITY_KEY_IDENTIFIER, SUBJECT_KEY_IDENTIFIER, extension, extension_of};
 use super::key::{self, Key};
-use super::{DIGESTS, OUTPUT, PRIVATE_KEY, Product, SIGNING_KEY, input, request, required};
+use super::{DIGESTS, OUTPUT, PRIVATE_KEY, Product, SIGNING_KEY, block, input, request, required};
+use crate::disk;
 use crate::modules::builtin::files::{self, ATTRIBUTES, Job};
 use crate::modules::{Failure, Module, Param, Type};
 use crate::value::{Map, map};
@@ -56,10 +57,8 @@ fn certificate(job: &Job) -> Result<Map, Failure> {
         let draft = Draft::of(job)?;
         let validity = validity(job)?;
         if let Some((_, old)) = old.as_ref().and_then(|old| X509Certificate::from_der(old.contents()).ok()) {
-            let dates = [old.validity.not_before, old.validity.not_after];
-            let dates = dates.map(|date| Timestamp::from_second(date.timestamp()).unwrap_or_default());
-            let again =
-                draft.to_be_signed(old.raw_serial(), if job.args.flag("ignore_timestamps") { dates } else { validity });
+            let dates = if job.args.flag("ignore_timestamps") { validity_of(&old) } else { validity };
+            let again = draft.to_be_signed(old.raw_serial(), dates);
             if again == old.tbs_certificate.as_ref() && draft.signer.verifies(&again, &old.signature_value.data) {
                 return Ok(None);
             }
@@ -67,7 +66,26 @@ fn certificate(job: &Job) -> Result<Map, Failure> {
         draft.signer.sign(LABEL, &draft.to_be_signed(&rand::random::<[u8; 19]>(), validity)).map(Some)
     })?;
     result.update(&map! { "privatekey" => job.args.get("privatekey_path"), "csr" => job.args.get("csr_path") });
+    if job.args.text("provider") == "ownca" {
+        result.update(
+            &map! { "ca_cert" => job.args.get("ownca_path"), "ca_privatekey" => job.args.get("ownca_privatekey_path") },
+        );
+    }
+    result.update(&dates(job).unwrap_or_default());
     Ok(result)
+}
+
+/// Those of the certificate that the file now holds.
+fn dates(job: &Job) -> Option<Map> {
+    let block = block(&disk::read(&job.path("path").ok()?).ok()?, LABEL)?;
+    let [start, end] = validity_of(&X509Certificate::from_der(block.contents()).ok()?.1);
+    let spelt = |time: Timestamp| time.strftime(der::TIME_FORMAT).to_string();
+    Some(map! { "notBefore" => spelt(start), "notAfter" => spelt(end) })
+}
+
+fn validity_of(certificate: &X509Certificate<'_>) -> [Timestamp; 2] {
+    let dates = [certificate.validity.not_before, certificate.validity.not_after];
+    dates.map(|date| Timestamp::from_second(date.timestamp()).unwrap_or_default())
 }
 
 /// One of the provider's own arguments.
@@ -87,7 +105,7 @@ fn validity(job: &Job) -> Result<[Timestamp; 2], Failure> {
 
 fn parse_time(text: &str, now: Timestamp) -> Option<Timestamp> {
     let Some(relative) = text.strip_prefix(['+', '-']) else {
-        let time = jiff::civil::DateTime::strptime("%Y%m%d%H%M%SZ", text).ok()?;
+        let time = jiff::civil::DateTime::strptime(der::TIME_FORMAT, text).ok()?;
         return jiff::tz::Offset::UTC.to_timestamp(time).ok();
     };
     let seconds = relative.to_lowercase().split_inclusive(char::is_alphabetic).try_fold(0_i64, |total, part| {

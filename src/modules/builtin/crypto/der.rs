@@ -18,6 +18,8 @@ const UTC_TIME: u8 = 0x17;
 const GENERALIZED_TIME: u8 = 0x18;
 const SEQUENCE: u8 = 0x30;
 
+pub const TIME_FORMAT: &str = "%Y%m%d%H%M%SZ";
+
 pub fn tagged(tag: u8, content: &[u8]) -> Vec<u8> {
     let digits: Vec<_> = content.len().to_be_bytes().into_iter().skip_while(|byte| *byte == 0).collect();
     match u8::try_from(content.len()) {
@@ -55,7 +57,7 @@ pub fn dotted_oid(text: &str) -> Option<Vec<u8>> {
 
 /// RFC 5280 wants two-digit years for as long as they last.
 pub fn time(at: jiff::Timestamp) -> Vec<u8> {
-    let text = at.strftime("%Y%m%d%H%M%SZ").to_string();
+    let text = at.strftime(TIME_FORMAT).to_string();
     if ("1950".."2050").contains(&text.as_str()) {
         tagged(UTC_TIME, &text.as_bytes()[2..])
     } else {

@@ -28,7 +28,11 @@ pub static LINEINFILE: Module = Module {
 
 fn lineinfile(job: &Job) -> Result<Map, Failure> {
     job.args.at_most_one_of(&["regexp", "search_string"])?;
-    let mut result = edit(job, if job.args.text("state") == "absent" { without_lines } else { with_line })?;
+    let removing = job.args.text("state") == "absent";
+    if removing && !job.path("path")?.exists() {
+        return Ok(map! { "changed" => false, "msg" => "file not present" });
+    }
+    let mut result = edit(job, if removing { without_lines } else { with_line })?;
     let backup = result.remove("backup_file").unwrap_or("".into());
     result.insert("backup", backup);
     Ok(result)
@@ -73,11 +77,8 @@ fn with_line(args: &Args, text: &str) -> Edited {
             None => Ok((text.to_owned(), Map::new())),
         };
     }
-    if let Some(index) = found {
+    if let Some(index) = found.or_else(|| lines.0.iter().rposition(|present| bare(present) == line)) {
         return replaced(index, line);
-    }
-    if lines.0.iter().any(|present| bare(present) == line) {
-        return Ok((text.to_owned(), Map::new()));
     }
     let index = lines.insertion_point(args)?;
     Ok((lines.spliced(index..index, &format!("{line}\n")), map! { "msg" => "line added" }))

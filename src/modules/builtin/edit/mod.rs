@@ -43,11 +43,11 @@ fn edit(job: &Job, rewrite: fn(&Args, &str) -> Edited) -> Result<Map, Failure> {
         bytes => Some(String::from_utf8(bytes.attempt("read", &path)?).attempt("edit", &path)?),
     };
     if old.is_none() {
-        if job.args.text("state") == "absent" {
-            return Ok(map! { "changed" => false, "msg" => "file not present" });
-        }
         if !job.args.flag("create") {
             return refusal("does not exist", 257);
+        }
+        if job.args.text("state") == "absent" {
+            return Ok(map! { "changed" => false, "msg" => format!("File {shown} not present") });
         }
         Attributes::default().make_folders(job, path.parent().unwrap_or(&path))?;
     }

@@ -37,14 +37,6 @@ impl Attributes {
         Attributes::with_mode(args, args.get("mode"))
     }
 
-    /// As [`Attributes::of`], where the mode may be `preserve`: that of `source`.
-    pub fn for_copy_of(args: &Args, source: &Path) -> Result<Attributes, Failure> {
-        if args.str("mode") != Some("preserve") {
-            return Attributes::of(args);
-        }
-        Attributes::with_mode(args, Some(&(source.metadata().attempt("read", source)?.mode() & ALL_BITS).into()))
-    }
-
     /// The task's owner and group, with another mode.
     pub fn with_mode(args: &Args, mode: Option<&Value>) -> Result<Attributes, Failure> {
         let parse = |mode| {
@@ -99,6 +91,10 @@ impl Attributes {
         }
         Ok(!missing.is_empty())
     }
+}
+
+pub fn mode_of(path: &Path) -> Result<u32, Failure> {
+    Ok(path.metadata().attempt("read", path)?.mode() & ALL_BITS)
 }
 
 fn id(args: &Args, param: &str, look_up: impl Fn(&str) -> Option<u32>) -> Result<Option<u32>, Failure> {

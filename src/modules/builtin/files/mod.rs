@@ -10,7 +10,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use attributes::{ATTRIBUTES, Attributes};
+pub use attributes::{ATTRIBUTES, Attributes, mode_of};
 pub use describe::{Algorithm, State, status, summary};
 pub use mode::UMASK;
 use tokio_util::sync::CancellationToken;
