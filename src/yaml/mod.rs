@@ -91,8 +91,16 @@ fn load(text: &str, source: &Arc<Source>, settings: &Settings) -> Result<Node, D
 
 /// The likely cause of a fault on this line, if it shows one of the usual slips.
 fn advice(text: &str, at: Position) -> Option<String> {
-    let line = text.lines().nth(at.line as usize - 1)?;
-    let advice = if line.trim_start_matches(' ').starts_with('\t') {
+    let line = text.lines().nth(at.line as usize - 1).unwrap_or_default();
+    // The parser takes such a line for the start of a long scalar, and stumbles only further on.
+    let has_false_space =
+        |line: &str| line.contains(":\u{a0}") || line.trim_start_matches([' ', '-']).starts_with('\u{a0}');
+    if let Some(index) = text.lines().take(at.line as usize).position(has_false_space) {
+        return Some(format!("line {} has a no-break space where a plain one belongs", index + 1));
+    }
+    let advice = if line.starts_with("```") {
+        "remove the Markdown fence"
+    } else if line.trim_start_matches(' ').starts_with('\t') {
         "indent with spaces, not tabs"
     } else if line.contains(": {{") || line.trim_start().starts_with("- {{") {
         "a value that starts with `{{` must be quoted"

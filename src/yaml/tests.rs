@@ -64,6 +64,8 @@ fn faults_name_their_line_and_cause() {
         ("a:\n\t- b\n", 2, "not tabs"),
         ("a: 1\nb: c: d\n", 2, "holds `: `"),
         ("a: 1\nb: \u{1}\n", 2, "control characters"),
+        ("a:\u{a0}1\nb: 2\n", 2, "line 1 has a no-break space"),
+        ("```yaml\na: 1\n```\n", 1, "Markdown fence"),
         ("a: *b", 1, "no anchor"),
         ("a: &b [*b]", 1, "inside the value"),
         ("a: !Ref b", 1, "`!Ref` is not known"),

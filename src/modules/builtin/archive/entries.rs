@@ -1,5 +1,6 @@
 //! Reading tar and zip files as one kind of thing.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
@@ -9,6 +10,9 @@ use crate::modules::builtin::files::Attempt;
 
 /// The system's own limit on a path.
 const MAX_LINK: u64 = 4096;
+
+/// What may stand between two entries of a tar file.
+const MAX_HEADERS: u64 = 1 << 20;
 
 pub enum Kind {
     File,
@@ -44,13 +48,32 @@ pub fn for_each(archive: &Path, visit: Visit<'_>) -> Result<&'static str, Failur
         head if head.len() >= 512 => ("TarArchive", Box::new(file)),
         _ => return Err("it is no tar or zip file").attempt("unpack", archive),
     };
-    for entry in tar::Archive::new(tar).entries().attempt("unpack", archive)? {
+    let allowance = Cell::new(MAX_HEADERS);
+    for entry in
+        tar::Archive::new(Rationed { source: tar, allowance: &allowance }).entries().attempt("unpack", archive)?
+    {
         let mut entry = entry.attempt("unpack", archive)?;
+        allowance.set(entry.size().saturating_add(MAX_HEADERS));
         if !entry.header().entry_type().is_pax_global_extensions() {
             visit(tar_entry(&mut entry).attempt("unpack", archive)?)?;
         }
     }
     Ok(handler)
+}
+
+/// The `tar` crate reads a long name into memory whole, however long it claims to be.
+struct Rationed<'a> {
+    source: Box<dyn Read>,
+    allowance: &'a Cell<u64>,
+}
+
+impl Read for Rationed<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.source.read(buffer)?;
+        let left = self.allowance.get().checked_sub(length as u64);
+        self.allowance.set(left.ok_or_else(|| io::Error::other("an entry's headers are over the limit of 1 MiB"))?);
+        Ok(length)
+    }
 }
 
 fn tar_entry<'a>(entry: &'a mut tar::Entry<'_, impl Read>) -> io::Result<Entry<'a>> {

@@ -165,15 +165,14 @@ impl Extraction<'_> {
             && !excluded.into_iter().any(|pattern| matches(pattern) || matches(&format!("*/{pattern}")))
     }
 
+    /// Where an entry goes. The links on the way are resolved, as a later entry could point them elsewhere.
     fn place_of(&self, name: &Path) -> Result<PathBuf, Failure> {
         let parts = name.components().filter(|part| *part != Component::RootDir).skip(self.stripped);
         let path: PathBuf = self.root.components().chain(parts).collect();
-        let nearest_folder = path.ancestors().skip(1).find_map(|folder| folder.canonicalize().ok());
-        let stays_inside = path == self.root || nearest_folder.is_some_and(|folder| folder.starts_with(self.root));
-        if name.components().any(|part| part == Component::ParentDir) || !stays_inside {
-            return Err(Failure::new(format!("the archive's entry {} leads out of dest", name.display())));
-        }
-        Ok(path)
+        let resolve = |folder: &Path| Some(folder.canonicalize().ok()?.join(path.strip_prefix(folder).ok()?));
+        let climbs = name.components().any(|part| part == Component::ParentDir);
+        let place = path.ancestors().skip(1).find_map(resolve).filter(|place| !climbs && place.starts_with(self.root));
+        place.ok_or_else(|| Failure::new(format!("the archive's entry {} leads out of dest", name.display())))
     }
 
     fn file(&self, path: &Path, entry: &mut Entry<'_>, attributes: &Attributes) -> Result<bool, Failure> {
