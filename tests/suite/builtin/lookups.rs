@@ -38,7 +38,7 @@ fn terms_are_rearranged() {
 #[test]
 fn files_and_commands_are_read_as_data() {
     let project = Project::new().env("SET", "{{ x }}");
-    project.write("files/a.txt", " {{ x }} \n").write("templates/t.j2", "{{ [v] }}");
+    project.write_bytes("files/a.txt", " {{ x }} \n").write("templates/t.j2", "{{ [v] }}");
     project.write("app.ini", "[DEFAULT]\nbase = /srv\n[db]\n; note\nPath = %(base)s/db\n");
     project.write_bytes("hosts.csv", "\u{feff}web,80\r\n\"d,b\",\"say \"\"x\"\"\"\r\n");
     gives(

@@ -18,7 +18,7 @@ const LABEL: &str = "CERTIFICATE";
 
 const START: &str = "When it becomes valid: `20300101000000Z`, or from now as `-1d`.";
 const END: &str = "When it expires, written likewise.";
-const DIGEST: &str = "The signature's digest.";
+const DIGEST: &str = "The digest of an RSA signature.";
 const IDENTIFIER: &str = "When to make a subject key identifier from the key.";
 const IDENTIFIER_CHOICES: &[&str] = &["always_create", "create_if_not_provided", "never_create"];
 

@@ -45,7 +45,7 @@ impl Key {
             Kind::Rsa { bits } => return Err(Failure::new(format!("size must be 2048, 3072 or 4096, not {bits}"))),
             Kind::P256 => KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256),
             Kind::P384 => KeyPair::generate_for(&rcgen::PKCS_ECDSA_P384_SHA384),
-            Kind::P521 => KeyPair::generate_for(&rcgen::PKCS_ECDSA_P521_SHA256),
+            Kind::P521 => KeyPair::generate_for(&rcgen::PKCS_ECDSA_P521_SHA512),
             Kind::Ed25519 => KeyPair::generate_for(&rcgen::PKCS_ED25519),
         };
         Key::in_form(&Pem::new(LABEL, pair.map_err(failed)?.serialize_der()), kind, pkcs8)
@@ -100,7 +100,7 @@ impl Key {
     }
 }
 
-/// How to sign, how to verify, and the `AlgorithmIdentifier`. P-256 and P-384 go only with digests of their size.
+/// How to sign, how to verify, and the `AlgorithmIdentifier`. A curve goes with the digest of its size.
 fn scheme(kind: Kind, digest: &str) -> (&'static SignatureAlgorithm, &'static dyn VerificationAlgorithm, Vec<u8>) {
     let rsa = |number| der::sequence(&[der::oid(&[1, 2, 840, 113_549, 1, 1, number]), der::tagged(der::NULL, &[])]);
     let ecdsa = |number| der::sequence(&[der::oid(&[1, 2, 840, 10045, 4, 3, number])]);
@@ -110,9 +110,7 @@ fn scheme(kind: Kind, digest: &str) -> (&'static SignatureAlgorithm, &'static dy
         (Kind::Rsa { .. }, _) => (&rcgen::PKCS_RSA_SHA256, &signature::RSA_PKCS1_2048_8192_SHA256, rsa(11)),
         (Kind::P256, _) => (&rcgen::PKCS_ECDSA_P256_SHA256, &signature::ECDSA_P256_SHA256_ASN1, ecdsa(2)),
         (Kind::P384, _) => (&rcgen::PKCS_ECDSA_P384_SHA384, &signature::ECDSA_P384_SHA384_ASN1, ecdsa(3)),
-        (Kind::P521, "sha512") => (&rcgen::PKCS_ECDSA_P521_SHA512, &signature::ECDSA_P521_SHA512_ASN1, ecdsa(4)),
-        (Kind::P521, "sha384") => (&rcgen::PKCS_ECDSA_P521_SHA384, &signature::ECDSA_P521_SHA384_ASN1, ecdsa(3)),
-        (Kind::P521, _) => (&rcgen::PKCS_ECDSA_P521_SHA256, &signature::ECDSA_P521_SHA256_ASN1, ecdsa(2)),
+        (Kind::P521, _) => (&rcgen::PKCS_ECDSA_P521_SHA512, &signature::ECDSA_P521_SHA512_ASN1, ecdsa(4)),
         (Kind::Ed25519, _) => {
             (&rcgen::PKCS_ED25519, &signature::ED25519, der::sequence(&[der::oid(&[1, 3, 101, 112])]))
         }

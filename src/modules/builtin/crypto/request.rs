@@ -42,7 +42,7 @@ const PARAMS: &[Param] = &[
     Param::new("basic_constraints", STRINGS, "Such as `CA:TRUE` and `pathlen:0`.").aliases(&["basicConstraints"]),
     Param::new("basic_constraints_critical", Type::Bool, CRITICAL).aliases(&["basicConstraints_critical"]),
     Param::new("create_subject_key_identifier", Type::Bool, "Ask for an identifier made from the key."),
-    Param::new("digest", Type::Str, "The signature's digest.").default("sha256").choices(DIGESTS),
+    Param::new("digest", Type::Str, "The digest of an RSA signature.").default("sha256").choices(DIGESTS),
 ];
 
 pub static REQUEST: Module = Module {
