@@ -142,7 +142,7 @@ fn whatever_is_dumped_loads_again_unchanged() {
 fn both_loaders_agree_on_any_text() {
     let (random, mut loaded) = (&mut StdRng::seed_from_u64(2), 0);
     for _ in 0..5_000 {
-        let text = random_text(random) + &random_text(random);
+        let text = [random_text(random), random_text(random)].concat();
         match (parse(&text), node(&text)) {
             (Ok(value), node) => {
                 assert_eq!(node.unwrap().to_value(), value, "{text:?}");

@@ -142,14 +142,12 @@ impl Writer {
 
     /// The style nearest to `wanted` that can hold `text`.
     pub fn possible_style(&self, wanted: Style, text: &str, in_flow: bool, as_key: bool) -> Style {
-        let is_edge = |c| c == ' ' || is_break(c);
         let pairs = || text.chars().zip(text.chars().skip(1));
         if text.contains(|c| self.needs_escape(c)) || pairs().any(|(a, b)| a == ' ' && is_break(b)) {
             return Style::Double;
         }
         let is_bare = || {
-            !(text.starts_with(is_edge) || text.ends_with(is_edge) || text.contains(is_break))
-                && !has_indicators(text, in_flow)
+            !(text.starts_with(' ') || text.ends_with(' ') || text.contains(is_break) || has_indicators(text, in_flow))
         };
         match wanted {
             Style::Plain if is_bare() => Style::Plain,
