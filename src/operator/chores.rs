@@ -27,6 +27,8 @@ impl Controller {
         match reporter.phase {
             // Nothing is new until the run ends, and the role may be writing conditions of its own.
             Some(Phase::Started(_)) => Ok(()),
+            // Said once, since another operator may take the resource up.
+            Some(Phase::Abandoned(_)) => reporter.publish(self, &resource).await.map(|()| reporter.phase = None),
             _ => reporter.publish(self, &resource).await,
         }
     }

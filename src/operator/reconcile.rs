@@ -18,9 +18,10 @@ use super::run::{Ended, Run};
 use super::task_log::milliseconds;
 use super::triggers::Job;
 use super::verdict::{Outcome, Verdict, shorten};
-use crate::cluster::{Error, Journal};
+use crate::cluster::{Error, Journal, ObjectRef};
 use crate::executor::Recap;
 use crate::modules::Worker;
+use crate::secrets::Secrets;
 use crate::value::Value;
 
 impl Controller {
@@ -86,7 +87,7 @@ struct Conclusion {
     next: Next,
     recap: Option<Recap>,
     journal: Journal,
-    secrets: Arc<crate::secrets::Secrets>,
+    secrets: Arc<Secrets>,
 }
 
 impl Reconcile<'_> {
@@ -176,7 +177,7 @@ impl Reconcile<'_> {
             Err(cause) => Err(Outcome::Failed(cause)),
             Ok(report) if !report.failures.is_empty() => Err(Outcome::of(&report, None, &secrets)),
             Ok(report) => match self.prune(&journal).await {
-                Ok(()) => Ok(report),
+                Ok(pruned) => Ok((report, pruned)),
                 Err(error) => {
                     Err(Outcome::Failed(shorten(secrets.mask(&format!("Cannot prune: {error}")).into_owned())))
                 }
@@ -185,20 +186,24 @@ impl Reconcile<'_> {
         let mut history = self.resource.history.lock();
         let (outcome, next) = match succeeded {
             Err(outcome) => (outcome, history.failed(rand::random())),
-            Ok(report) => {
+            Ok((report, pruned)) => {
                 let (requeue_on_change, finalizing) =
                     (self.controller.watch.requeue_on_change, self.job == Job::Finalizer);
-                let decision = history.succeeded(&report, Policy { period, requeue_on_change, finalizing });
-                (Outcome::of(&report, decision.repeating, &secrets), decision.next)
+                let decision =
+                    history.succeeded(&report, pruned.is_some(), Policy { period, requeue_on_change, finalizing });
+                match (Outcome::of(&report, decision.repeating, &secrets), pruned) {
+                    (Outcome::Unchanged, Some(object)) => (Outcome::Changed(format!("Pruned {object}")), decision.next),
+                    (outcome, _) => (outcome, decision.next),
+                }
             }
         };
         Conclusion { outcome, next, recap, journal, secrets }
     }
 
-    async fn prune(&self, journal: &Journal) -> Result<(), Error> {
+    async fn prune(&self, journal: &Journal) -> Result<Option<ObjectRef>, Error> {
         let Controller { watch, shared, marks, .. } = self.controller;
         if !watch.prune || self.job == Job::Finalizer || shared.config.options.check {
-            return Ok(());
+            return Ok(None);
         }
         shared.swept.cancelled().await;
         marks.prune(&shared.cluster, &self.resource.owner, journal).await

@@ -155,15 +155,16 @@ impl History {
         Next::Retry(back_off(self.failures, jitter))
     }
 
-    pub fn succeeded<'a>(&mut self, report: &'a Report, policy: Policy) -> Decision<'a> {
-        let repeating = self.count_changes(&report.changes);
+    /// Having `pruned` is a change too, but no task's.
+    pub fn succeeded<'a>(&mut self, report: &'a Report, pruned: bool, policy: Policy) -> Decision<'a> {
+        let (repeating, changed) = (self.count_changes(&report.changes), pruned || !report.changes.is_empty());
         let next = match report.requeue_after {
             // An unfinished finalizer must run again, but not without pause.
             Some(Duration::ZERO) if policy.finalizing => Next::Requested(Duration::from_secs(5)),
             Some(Duration::ZERO) => Next::Rest(None),
             Some(delay) => Next::Requested(delay),
             None if policy.finalizing => Next::Rest(None),
-            None if policy.requeue_on_change && !report.changes.is_empty() && repeating.is_none() => Next::Settle,
+            None if policy.requeue_on_change && changed && repeating.is_none() => Next::Settle,
             None => Next::Rest(policy.period),
         };
         Decision { next, repeating }
@@ -200,7 +201,9 @@ mod tests {
     }
 
     fn runs_until_rest(history: &mut History, line_of_run: impl Fn(u32) -> u32) -> u32 {
-        (1..100).find(|run| history.succeeded(&changed_at(line_of_run(*run)), POLICY).next != Next::Settle).unwrap()
+        (1..100)
+            .find(|run| history.succeeded(&changed_at(line_of_run(*run)), false, POLICY).next != Next::Settle)
+            .unwrap()
     }
 
     #[test]
@@ -232,12 +235,12 @@ mod tests {
     fn a_request_outranks_a_change_and_the_period() {
         let delay = Duration::from_secs(600);
         let report = Report { requeue_after: Some(delay), ..changed_at(1) };
-        assert_eq!(History::default().succeeded(&report, POLICY).next, Next::Requested(delay));
+        assert_eq!(History::default().succeeded(&report, false, POLICY).next, Next::Requested(delay));
     }
 
     #[test]
     fn a_change_is_not_checked_when_the_watch_says_so() {
         let policy = Policy { requeue_on_change: false, ..POLICY };
-        assert_eq!(History::default().succeeded(&changed_at(1), policy).next, Next::Rest(PERIOD));
+        assert_eq!(History::default().succeeded(&changed_at(1), false, policy).next, Next::Rest(PERIOD));
     }
 }

@@ -74,8 +74,9 @@ impl Marks {
     }
 
     /// Deletes what earlier runs created and this one neither declared nor read by name: a role that looks for its
-    /// password and leaves it alone still wants it. Sends nothing if there is no such object.
-    pub async fn prune(&self, cluster: &Cluster, owner: &Owner, journal: &Journal) -> Result<(), Error> {
+    /// password and leaves it alone still wants it. Sends nothing if there is no such object. Returns the last one deleted.
+    pub async fn prune(&self, cluster: &Cluster, owner: &Owner, journal: &Journal) -> Result<Option<ObjectRef>, Error> {
+        let mut pruned = None;
         let (key, uid) = (Key::from(owner), &owner.uid);
         let wanted: HashSet<&ObjectRef> = journal.declared.iter().chain(&journal.read).collect();
         for place in self.places(&key, uid) {
@@ -87,6 +88,7 @@ impl Marks {
                 let is_referenced = object["metadata"]["ownerReferences"].items().any(|it| it["uid"] == uid.as_str());
                 if !wanted.contains(&target) && (is_referenced || is_annotated_for(&object, &key)) {
                     delete(cluster, &target, &object).await?;
+                    pruned = Some(target);
                 } else {
                     remaining.push(Query::from(&target));
                 }
@@ -96,7 +98,7 @@ impl Marks {
                 places.extend(remaining);
             }
         }
-        Ok(())
+        Ok(pruned)
     }
 }
 
