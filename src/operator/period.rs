@@ -19,10 +19,14 @@ pub fn parse(text: &str) -> Result<Duration, String> {
     }
 }
 
-/// `length` for a message: `250ms`, `1m 30s`.
+/// `length` for a message: `250ms`, `1.6s`, `1m 30s`.
 pub fn show(length: Duration) -> String {
     let millis = i64::try_from(length.as_millis()).unwrap_or(i64::MAX);
-    format!("{:#}", jiff::SignedDuration::from_millis(millis))
+    match millis {
+        1000..60_000 => format!("{}s", (millis / 100) as f64 / 10.0),
+        ..1000 => format!("{millis}ms"),
+        _ => format!("{:#}", jiff::SignedDuration::from_secs(millis / 1000)),
+    }
 }
 
 #[cfg(test)]

@@ -139,7 +139,10 @@ impl Run<'_> {
         let (mut options, annotated) = (shared.config.options.clone(), annotations::verbosity(object));
         options.verbosity = options.verbosity.saturating_add(annotated.unwrap_or(program.verbosity));
         options.strategy = watch.strategy;
-        options.work_dir = Some(self.resource.work_dir(shared));
+        let content = if self.job == Job::Finalizer { watch.contents().last() } else { Some(&watch.content) };
+        // A playbook runs in its own folder.
+        let is_role = matches!(content, Some(Content::Role(_)));
+        options.work_dir = is_role.then(|| self.resource.work_dir(shared));
         let asks_for_results = annotated.is_some_and(|level| level > 0) && shared.config.task_detail != Detail::Nothing;
         (options, if asks_for_results { Detail::Everything } else { shared.config.task_detail })
     }

@@ -120,3 +120,13 @@ fn a_kind_can_have_its_own_number_of_workers() {
     assert_eq!(workers(&app), 7.0);
     assert_eq!(workers(&app.env(&variable, "0")), 3.0);
 }
+
+#[test]
+fn a_playbook_runs_in_its_own_folder() {
+    let app = App::new(WRITE_CONFIG, "playbook: playbooks/app.yml");
+    app.project
+        .write("playbooks/shade.yml", "colour: plum")
+        .write("playbooks/app.yml", "- {hosts: localhost, pre_tasks: [{include_vars: shade.yml}], roles: [app]}");
+    let _operator = app.launch(json!({}));
+    eventually("the role has the playbook's variable", || app.config()["colour"] == "plum");
+}
