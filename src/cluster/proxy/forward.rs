@@ -71,6 +71,8 @@ async fn relay(session: &Session, head: Parts, body: Bytes) -> Result<Response<B
     let route = Route::parse(uri.path());
     let is_stream = route.as_ref().and_then(|route| route.subresource).is_some_and(|name| STREAMS.contains(&name));
     let is_write = !head.method.is_safe();
+    let reads_secrets =
+        !is_write && route.as_ref().is_some_and(|route| route.api_version == "v1" && route.plural == "secrets");
     if is_write || is_stream {
         cluster.check_fence()?;
     }
@@ -86,7 +88,36 @@ async fn relay(session: &Session, head: Parts, body: Bytes) -> Result<Response<B
             return write(session, cluster, object, route.subresource, head, body).await;
         }
     }
+    if reads_secrets && parameter(&head, "watch").is_empty() {
+        return Ok(exchange(session, cluster, head, body).await?.map(|text| text.into_bytes().into()));
+    }
     cluster.transport.forward(Request::from_parts(head, body.into())).await
+}
+
+/// Forwards a request whose reply we must read too, and has the values of any Secret in it masked.
+async fn exchange(
+    session: &Session,
+    cluster: &Cluster,
+    mut head: Parts,
+    body: Bytes,
+) -> Result<Response<String>, Error> {
+    // Clients decode by the reply's own media type, whichever they asked for.
+    if let Some(accepted) = head.headers.get(ACCEPT).and_then(|accepted| accepted.to_str().ok()) {
+        let json = accepted.replace("application/vnd.kubernetes.protobuf", "application/json");
+        head.headers.insert(ACCEPT, json.try_into().map_err(Error::transport)?);
+    }
+    head.headers.remove(ACCEPT_ENCODING);
+    let is_about_secrets = head.uri.path().contains("/secrets");
+    let (reply, body) = cluster.transport.forward(Request::from_parts(head, body.into())).await?.into_parts();
+    let text = read_text(body).await?;
+    if is_about_secrets {
+        let (kind, answer) =
+            (cluster.kind("v1", "Secret").await?, serde_json::from_str::<Value>(&text).unwrap_or_default());
+        // Helm's records are whole compressed releases, which no task prints.
+        let secrets = answer["items"].items().chain([&answer]).filter(|secret| secret["type"] != "helm.sh/release.v1");
+        secrets.for_each(|secret| session.learn_secrets(&kind, secret));
+    }
+    Ok(Response::from_parts(reply, text))
 }
 
 async fn stored_kind(session: &Session, route: &Route<'_>) -> Result<Option<Arc<Kind>>, Error> {
@@ -99,7 +130,7 @@ async fn write(
     cluster: &Cluster,
     mut object: ObjectRef,
     subresource: Option<&str>,
-    mut head: Parts,
+    head: Parts,
     mut body: Bytes,
 ) -> Result<Response<Body>, Error> {
     let is_deletion = head.method == Method::DELETE;
@@ -111,14 +142,10 @@ async fn write(
         body = with_owner(session, &mut object, body, existing.as_ref());
     }
     session.confirm_absences(creates.then_some(&object)).await?;
-    // Clients decode by the reply's own media type, and we must read it too.
-    head.headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
-    head.headers.remove(ACCEPT_ENCODING);
 
     let mut flights = session.take_off(cluster, &object);
     let mut members = members_in_flight(session, cluster, &object, &head);
-    let (reply, text) = cluster.transport.forward(Request::from_parts(head, body.into())).await?.into_parts();
-    let text = read_text(text).await?;
+    let (reply, text) = exchange(session, cluster, head, body).await?.into_parts();
     let error = (!reply.status.is_success()).then(|| Error::Refused { code: reply.status, body: text.clone() });
     match &error {
         Some(error) => flights.fail(error),
@@ -129,9 +156,6 @@ async fn write(
         session.note_creation(&object, error.as_ref())?;
     }
     cluster.note_definition(&object, is_deletion);
-    if object.kind.is("", "Secret") {
-        session.learn_secrets(&object.kind, &serde_json::from_str(&text).unwrap_or_default());
-    }
     Ok(Response::from_parts(reply, text.into_bytes().into()))
 }
 

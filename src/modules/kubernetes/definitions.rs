@@ -149,3 +149,37 @@ fn identity(known: &Known<'_>, definition: &Value) -> Objects {
     let metadata = &definition["metadata"];
     Objects { kind: field(definition, "kind"), namespace: field(metadata, "namespace"), name: field(metadata, "name") }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each object as `kind/namespace/name`, with `*` for what is not known.
+    fn written(args: &str) -> Vec<String> {
+        let args = crate::yaml::parse(args).expect("valid YAML");
+        let known =
+            Known { module: &super::super::k8s::MODULE, args: args.as_map().expect("a mapping"), rendered: false };
+        let spell = |Objects { kind, namespace, name }| {
+            [kind, namespace, name].map(|part| part.as_deref().unwrap_or("*").to_owned())
+        };
+        footprint(&known).writes.into_iter().map(|objects| spell(objects).join("/")).collect()
+    }
+
+    #[test]
+    fn a_footprint_is_as_exact_as_the_arguments_allow() {
+        assert_eq!(written("{kind: cm, name: a}"), ["cm/*/a"]);
+        assert_eq!(written("{namespace: x, definition: {kind: Pod, metadata: {name: '{{ a }}'}}}"), ["Pod/x/*"]);
+        assert_eq!(
+            written(r#"{namespace: x, inline: "{kind: A}\n---\n{kind: B, metadata: {namespace: z}}"}"#),
+            ["A/x/*", "B/z/*"]
+        );
+        assert_eq!(written("{append_hash: true, definition: {kind: Secret, metadata: {name: a}}}"), ["Secret/*/*"]);
+    }
+
+    #[test]
+    fn arguments_say_nothing_of_what_a_template_may_override() {
+        assert_eq!(written("{kind: Pod, name: a, definition: '{{ manifest }}'}"), ["*/*/*"]);
+        assert_eq!(written("{kind: Pod, name: a, template: pod.j2}"), ["*/*/*"]);
+        assert_eq!(written("{name: a, definition: {kind: Pod, metadata: '{{ metadata }}'}}"), ["Pod/*/*"]);
+    }
+}

@@ -94,3 +94,16 @@ fn only_the_token_of_a_run_in_progress_is_let_through() {
     assert_eq!(status(request().bearer_auth(token)), 401);
     assert!(!std::path::Path::new(app.project.read("path").trim()).exists());
 }
+
+#[test]
+fn a_secret_that_a_child_reads_is_masked() {
+    let app = running(
+        "k get secret login -o jsonpath='{.data.password}' | base64 -d >&2; echo ' was refused' >&2; false",
+        "",
+    );
+    app.ns.create("secrets", json!({"metadata": {"name": "login"}, "stringData": {"password": "correct-horse"}}));
+    let operator = app.launch(json!({}));
+    app.until("Failure", "True");
+    eventually("the task's output is logged", || operator.log().contains("was refused"));
+    assert!(!operator.log().contains("correct-horse"), "{}", operator.log());
+}
