@@ -153,28 +153,3 @@ impl Drop for InFlight {
         self.land(&Landing::Unknown);
     }
 }
-
-impl<'a> Landing<'a> {
-    /// What a successful write to an object itself, or to its status, did.
-    pub fn of(reply: &'a Header<'a>, is_deletion: bool) -> Landing<'a> {
-        if reply.is_finalized() || (is_deletion && !reply.is_terminating()) {
-            Landing::Removed
-        } else if reply.is_status() {
-            Landing::Unknown
-        } else if is_deletion {
-            Landing::Dismissed(reply)
-        } else {
-            Landing::Stored(reply)
-        }
-    }
-
-    /// What a write to a subresource such as `scale` did to its object.
-    pub fn of_subresource(reply: &Header<'_>) -> Landing<'a> {
-        if reply.version() > 0 { Landing::Version(reply.version()) } else { Landing::Unknown }
-    }
-
-    pub fn of_error(error: &Error) -> Landing<'a> {
-        let shows_lag = error.is_conflict() || error.is_not_found();
-        if error.is_definite() && !shows_lag { Landing::NoEffect } else { Landing::Unknown }
-    }
-}

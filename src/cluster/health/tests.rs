@@ -80,7 +80,6 @@ fn kind(api_version_and_name: &str) -> Kind {
         namespaced: true,
         verbs: Vec::new(),
         subresources: Vec::new(),
-        refuses_strategic_merge: Default::default(),
     }
 }
 

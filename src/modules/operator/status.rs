@@ -132,7 +132,7 @@ fn contains(present: &Value, wanted: &Value, exact_lists: bool) -> bool {
             wanted.iter().all(|(key, value)| contains(&present[&key.to_string()], value, exact_lists))
         }
         (Value::List(present), Value::List(wanted)) if !exact_lists => {
-            let present: std::collections::HashSet<&Value> = present.iter().collect();
+            let present: indexmap::IndexSet<&Value> = present.iter().collect();
             wanted.iter().all(|item| present.contains(item))
         }
         _ => present == wanted,

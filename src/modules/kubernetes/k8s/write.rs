@@ -34,6 +34,15 @@ enum Method {
     Patch(Vec<Verb>),
 }
 
+/// One try at bringing `live`, the object as last seen, to its definition.
+#[derive(Clone, Copy)]
+struct Attempt<'a> {
+    method: &'a Method,
+    object: &'a ObjectRef,
+    definition: &'a Value,
+    live: Option<&'a Value>,
+}
+
 impl Method {
     fn of(call: &Call<'_>) -> Method {
         let args = &call.args;
@@ -97,7 +106,7 @@ impl Writer<'_> {
                 (Some(_), _) => error.is_not_found(),
                 (None, _) => error.is_conflict(),
             };
-            match self.write(&method, object, definition, before.as_ref()).await {
+            match self.write(Attempt { method: &method, object, definition, live: before.as_ref() }).await {
                 Ok(Written { object, warnings }) => {
                     return Ok(Outcome { method: Some(name), before, after: Some(object), warnings });
                 }
@@ -114,13 +123,8 @@ impl Writer<'_> {
         self.session.find(object).await.map_err(unreadable)
     }
 
-    async fn write(
-        &self,
-        method: &Method,
-        object: &ObjectRef,
-        definition: &Value,
-        live: Option<&Value>,
-    ) -> Result<Written, Error> {
+    async fn write(&self, attempt: Attempt<'_>) -> Result<Written, Error> {
+        let Attempt { method, object, definition, live } = attempt;
         if method.is_apply() && object.name.is_empty() {
             return Err(Error::Invalid(format!(
                 "name is required to apply {}.{}",
@@ -131,7 +135,7 @@ impl Writer<'_> {
         if let Some(live) = live.filter(|_| self.session.is_settled(object, intent)) {
             return Ok(Written { object: live.clone(), warnings: Vec::new() });
         }
-        let mut written = self.send_by(method, object, definition, live).await?;
+        let mut written = self.send_by(attempt).await?;
         // The next time, this definition goes as an update. That changes nothing if the server kept all of it.
         let is_repeatable = match (live, method) {
             (Some(_), _) | (None, Method::ServerSide(_)) => true,
@@ -145,13 +149,8 @@ impl Writer<'_> {
         Ok(written)
     }
 
-    async fn send_by(
-        &self,
-        method: &Method,
-        object: &ObjectRef,
-        definition: &Value,
-        live: Option<&Value>,
-    ) -> Result<Written, Error> {
+    async fn send_by(&self, attempt: Attempt<'_>) -> Result<Written, Error> {
+        let Attempt { method, object, definition, live } = attempt;
         let mut body = match (method, live) {
             (Method::Apply, Some(live)) => apply::patch(definition, live).map_err(Error::Invalid)?,
             (Method::Apply, None) => apply::annotated(definition).map_err(Error::Invalid)?,

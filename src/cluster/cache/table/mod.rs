@@ -3,17 +3,19 @@
 //! Every object has a small entry, so that absence is known. Only those that someone wants have a body.
 //! An entry only moves to a higher version, whoever brings it, so a late event never undoes a write.
 
+mod writes;
+
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use self::writes::Flight;
+pub(in crate::cluster) use self::writes::Landing;
 use super::audience::{Audience, Author, Change, Controller, Ticket, Transition};
 use super::header::{Difference, Header, Labels, difference};
 use super::selection::{Key, LabelIndex, Selection};
 use crate::cluster::{Kind, Snapshot};
 
-/// More than any role writes to one object.
-const SETTLED_PER_OBJECT: usize = 32;
 /// By then a write whose reply was lost has been through the watch, or will never happen.
 const DOUBT_LASTS: Duration = Duration::from_secs(120);
 
@@ -40,31 +42,11 @@ enum Life {
     Gone,
 }
 
-/// The writes to one object that await their replies. Its changes are held back until we know which are ours.
-#[derive(Default)]
-struct Flight {
-    writers: usize,
-    held_back: Vec<Change>,
-}
-
 /// A write whose reply took its entry ahead of the watch, and so perhaps past someone else's change.
 struct Leap {
     key: Key,
     from: u64,
     before: Option<Snapshot>,
-}
-
-/// How a write of ours ended.
-pub(in crate::cluster) enum Landing<'a> {
-    Stored(&'a Header<'a>),
-    /// As `Stored`, by a deletion that has yet to finish.
-    Dismissed(&'a Header<'a>),
-    /// It made this version of the object, but the reply is not the object.
-    Version(u64),
-    Removed,
-    NoEffect,
-    /// It may have had any effect, or showed that the cache is behind.
-    Unknown,
 }
 
 pub(super) struct Table {
@@ -157,19 +139,6 @@ impl Table {
         }
     }
 
-    pub fn is_settled(&self, key: &Key, intent: u64) -> bool {
-        !self.is_unsure(key) && self.entries.get(key).is_some_and(|entry| entry.settled.contains(&intent))
-    }
-
-    /// The write with the digest `intent` left the object at `version`, so repeating it would change nothing.
-    pub fn settle(&mut self, key: &Key, version: u64, intent: u64) {
-        let Some(entry) = self.entries.get_mut(key) else { return };
-        if entry.body.is_some() && (entry.edited_at..=entry.version).contains(&version) {
-            entry.settled.insert(0, intent);
-            entry.settled.truncate(SETTLED_PER_OBJECT);
-        }
-    }
-
     /// An object from the watch or its list.
     pub fn watched(&mut self, header: &Header<'_>) {
         let (key, version) = (Key::of(header), header.version());
@@ -251,58 +220,6 @@ impl Table {
         self.doubts.remove(key);
         if self.version_of(key) == version {
             self.bury(key, None, None);
-        }
-    }
-
-    pub fn take_off(&mut self, key: &Key) {
-        self.flights.entry(key.clone()).or_default().writers += 1;
-    }
-
-    pub fn land(&mut self, key: &Key, landing: &Landing<'_>, us: &Author) {
-        let Some(mut flight) = self.flights.remove(key) else { return };
-        let is_ours = |change: &&mut Change| match landing {
-            Landing::Stored(header) => change.version == header.version(),
-            Landing::Dismissed(header) => change.version >= header.version(),
-            Landing::Version(version) => change.version == *version,
-            Landing::Removed => change.transition == Transition::Deleted || change.is_terminating(),
-            Landing::NoEffect | Landing::Unknown => false,
-        };
-        let mut saw_deletion = false;
-        for change in flight.held_back.iter_mut().filter(is_ours) {
-            change.author = Some(us.clone());
-            saw_deletion |= change.transition == Transition::Deleted;
-        }
-        flight.writers -= 1;
-        if flight.writers > 0 {
-            self.flights.insert(key.clone(), flight);
-        } else {
-            flight.held_back.into_iter().for_each(|change| self.audience.announce(&self.kind, change));
-        }
-        self.record(key, landing, us, saw_deletion);
-    }
-
-    fn record(&mut self, key: &Key, landing: &Landing<'_>, us: &Author, saw_deletion: bool) {
-        match *landing {
-            Landing::Stored(header) => self.put_unless_outlived(Key::of(header), header, Some(us)),
-            Landing::Dismissed(header) => {
-                self.put_unless_outlived(key.clone(), header, Some(us));
-                let entry = self.entries.get_mut(key).filter(|entry| entry.uid == header.uid());
-                entry
-                    .into_iter()
-                    .filter(|entry| entry.life == Life::Alive)
-                    .for_each(|entry| entry.life = Life::Dismissed);
-            }
-            Landing::Version(version) if version > self.position.max(self.version_of(key).unwrap_or(0)) => {
-                self.newest = self.newest.max(version);
-                self.awaited.entry(key.clone()).or_default().push((version, us.clone()));
-            }
-            // The watch was quicker, so an entry would be the object's successor.
-            Landing::Removed if saw_deletion => {}
-            Landing::Removed if self.entries.contains_key(key) => self.bury(key, None, Some(us)),
-            Landing::Removed | Landing::Unknown if !key.name().is_empty() => {
-                self.doubts.insert(key.clone(), Instant::now());
-            }
-            _ => {}
         }
     }
 
