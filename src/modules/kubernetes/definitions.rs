@@ -157,12 +157,11 @@ mod tests {
     /// Each object as `kind/namespace/name`, with `*` for what is not known.
     fn written(args: &str) -> Vec<String> {
         let args = crate::yaml::parse(args).expect("valid YAML");
-        let known =
-            Known { module: &super::super::k8s::MODULE, args: args.as_map().expect("a mapping"), rendered: false };
+        let footprint = super::super::k8s::MODULE.footprint_of(args.as_map().expect("a mapping"), false);
         let spell = |Objects { kind, namespace, name }| {
             [kind, namespace, name].map(|part| part.as_deref().unwrap_or("*").to_owned())
         };
-        footprint(&known).writes.into_iter().map(|objects| spell(objects).join("/")).collect()
+        footprint.writes.into_iter().map(|objects| spell(objects).join("/")).collect()
     }
 
     #[test]
