@@ -31,6 +31,8 @@ mod executor;
 mod operator;
 mod plane;
 
+mod check;
+
 mod cli;
 
 pub use cli::main;

@@ -1,6 +1,8 @@
 //! The command line: one file per command.
 
+mod check;
 mod dev;
+mod doc;
 mod plane;
 mod play;
 mod run;
@@ -29,8 +31,12 @@ enum Command {
     Run(Box<run::Arguments>),
     /// Run a playbook once, with the flags and exit codes of `ansible-playbook`
     Play(play::Arguments),
+    /// Load a project without a cluster, and list what would fail, what it needs and what will differ
+    Check(check::Arguments),
     /// Run a project on a throw-away control plane and show what it does
     Dev(dev::Arguments),
+    /// Print the reference of a module, filter, test or lookup
+    Doc(doc::Arguments),
     /// Start a throw-away control plane
     #[command(hide = true)]
     Plane(plane::Arguments),
@@ -43,6 +49,8 @@ impl Command {
         match self {
             Command::Run(arguments) => run::execute(*arguments).await,
             Command::Play(arguments) => play::execute(arguments).await,
+            Command::Check(arguments) => check::execute(&arguments),
+            Command::Doc(arguments) => doc::execute(&arguments),
             Command::Dev(arguments) => dev::execute(arguments).await,
             Command::Plane(arguments) => plane::execute(arguments).await,
             Command::Version => version::execute(),

@@ -7,14 +7,16 @@ use crate::value::{Map, Value};
 
 impl Module {
     pub fn validate(&self, given: &Map, secrets: &Secrets) -> Result<Args, Failure> {
-        if self.free_form == FreeForm::AnyKey {
-            return Ok(Args::new(given.clone()));
-        }
-        Validator { module: self, secrets }.options(self.all_params(), given).map(Args::new)
+        Validator { module: self, secrets, is_rendered: true }.all(given).map(Args::new)
+    }
+
+    /// As [`Module::validate`], for arguments not yet rendered: a template passes for anything.
+    pub fn validate_written(&self, written: &Map) -> Result<(), Failure> {
+        Validator { module: self, secrets: &Secrets::default(), is_rendered: false }.all(written).map(drop)
     }
 
     /// The error for an argument that is none of `params`.
-    pub fn unsupported<'a>(&self, name: &str, params: impl Iterator<Item = &'a Param>) -> Failure {
+    fn unsupported<'a>(&self, name: &str, params: impl Iterator<Item = &'a Param>) -> Failure {
         let mut names: Vec<_> = params.flat_map(|param| param.aliases.iter().copied().chain([param.name])).collect();
         names.sort_unstable();
         let help = did_you_mean(name, &names).unwrap_or_else(|| format!("it takes {}", names.join(", ")));
@@ -26,9 +28,17 @@ impl Module {
 struct Validator<'a> {
     module: &'a Module,
     secrets: &'a Secrets,
+    is_rendered: bool,
 }
 
 impl Validator<'_> {
+    fn all(&self, given: &Map) -> Result<Map, Failure> {
+        match self.module.free_form {
+            FreeForm::AnyKey => Ok(given.clone()),
+            _ => self.options(self.module.all_params(), given),
+        }
+    }
+
     fn options<'p>(&self, params: impl Iterator<Item = &'p Param> + Clone, given: &Map) -> Result<Map, Failure> {
         let mut checked = Map::new();
         for (key, value) in given.iter() {
@@ -36,7 +46,9 @@ impl Validator<'_> {
             let Some(param) = params.clone().find(|param| param.is_called(name)) else {
                 return Err(self.module.unsupported(&key.to_string(), params));
             };
-            if !value.is_null() {
+            if value.is_null() && matches!(param.kind, Type::Raw) && !param.required && param.default.is_none() {
+                checked.insert(param.name, Value::Null);
+            } else if !value.is_null() {
                 checked.insert(param.name, self.argument(param, value).map_err(|failure| blame(failure, name))?);
             }
         }
@@ -62,12 +74,27 @@ impl Validator<'_> {
         self.typed(param, &param.kind, value)
     }
 
+    fn choices(&self, param: &Param, list: Value) -> Result<Value, Failure> {
+        let is_known = |item: &&Value| self.is_rendered || !crate::template::is_template(item);
+        let items = list.items().filter(is_known).map(Value::to_string);
+        let strays: Vec<String> = items.filter(|item| !param.choices.contains(&item.as_str())).collect();
+        if strays.is_empty() {
+            return Ok(list);
+        }
+        let (name, choices, strays) = (param.name, param.choices.join(", "), strays.join(", "));
+        Err(Failure::new(format!("value of {name} must be one or more of: {choices}. Got no match for: {strays}")))
+    }
+
     fn typed(&self, param: &Param, kind: &Type, value: &Value) -> Result<Value, Failure> {
+        if !self.is_rendered && value.as_str().is_some() && crate::template::is_template(value) {
+            return Ok(value.clone());
+        }
         let converted = kind.convert(value).ok_or_else(|| {
             let (name, from, to) = (param.name, value.type_name(), kind.name());
             Failure::new(format!("argument '{name}' is of type {from} and we were unable to convert to {to}"))
         })?;
         match (kind, converted) {
+            (Type::List(_), list) if !param.choices.is_empty() => self.choices(param, list),
             (Type::List(item), list) => list.items().map(|value| self.typed(param, item, value)).collect(),
             (Type::Options(params), Value::Map(given)) => self.options(params.iter(), &given).map(Value::Map),
             (_, converted) if param.choices.is_empty() => Ok(converted),

@@ -9,7 +9,7 @@ use super::role::Role;
 use crate::diagnostic::{Diagnostic, Place};
 use crate::graph::Need;
 use crate::template::{Compiled, Condition};
-use crate::value::{Map, Text, Value};
+use crate::value::{Map, Text};
 
 /// How deep includes, imports and roles may nest. A role that retries by including itself needs room.
 const DEEPEST_INCLUDE: usize = 500;
@@ -48,6 +48,8 @@ pub struct Context {
     pub origin: Option<Arc<Origin>>,
     /// The folders of the task files being read, innermost first.
     pub file_folders: Vec<PathBuf>,
+    /// The innermost file is one that a role starts from.
+    pub is_entry_point: bool,
     pub search_path: Arc<[PathBuf]>,
     pub collections: Vec<Text>,
     pub vars: Vars,
@@ -162,9 +164,5 @@ impl Context {
         let layers =
             [role.map(|role| &role.params), Some(&self.vars), role.map(|role| &role.vars), Some(&self.play.vars)];
         layers.into_iter().chain([role.map(|role| &role.defaults)]).flatten()
-    }
-
-    pub(super) fn written_value(&self, name: &str) -> Option<&Value> {
-        self.written_vars().find_map(|vars| vars.values.get(name))
     }
 }

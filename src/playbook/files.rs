@@ -52,6 +52,8 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
     }
 }
 
+const NOT_A_MAPPING: &str = "variables must be a mapping of names to values";
+
 /// Variables, and the mappings that they were written in, for errors to point at.
 #[derive(Clone, Default)]
 pub struct Vars {
@@ -65,7 +67,7 @@ impl Vars {
         let mut vars = Vars::default();
         for mapping in node.as_sequence().unwrap_or(std::slice::from_ref(node)).iter().filter(|node| !node.is_null()) {
             let Value::Map(values) = mapping.to_value() else {
-                return Err(Diagnostic::at(&mapping.place, "variables must be a mapping of names to values"));
+                return Err(Diagnostic::at(&mapping.place, NOT_A_MAPPING));
             };
             vars.values.update(&values);
             vars.sources.push(mapping.clone());
@@ -101,7 +103,10 @@ impl Files {
     }
 
     pub fn vars(&self, path: &Path, settings: &Settings) -> Result<Vars, Diagnostic> {
-        self.vars.get(Version::of(path), || Vars::from_node(&yaml::load_file(path, settings)?))
+        self.vars.get(Version::of(path), || match yaml::load_file(path, settings)? {
+            list if list.as_sequence().is_some() => Err(Diagnostic::at(&list.place, NOT_A_MAPPING)),
+            node => Vars::from_node(&node),
+        })
     }
 
     /// The variables of `folder/name`: a file with any of the usual extensions, or a folder of them.

@@ -25,8 +25,8 @@ pub struct Include {
     pub is_import: bool,
     /// The `vars` of a real include, which outrank facts.
     pub params: Map,
-    target: Target,
-    inner: Context,
+    pub(super) target: Target,
+    pub(super) inner: Context,
     expansions: Memo<Choice, Arc<Expansion>>,
 }
 
@@ -141,7 +141,8 @@ impl Builder<'_> {
     ) -> Result<Vec<Step>, Diagnostic> {
         match target {
             Target::Tasks => {
-                self.file(&find_tasks(arguments, is_import, context).map_err(|error| error.or_at(place))?, context)
+                let file = find_tasks(arguments, is_import, context).map_err(|error| error.or_at(place))?;
+                self.file(&file, &Context { is_entry_point: false, ..context.clone() })
             }
             Target::Role { params, is_listed } => {
                 let request = match is_listed {
@@ -242,17 +243,21 @@ fn check_arguments(
         .with_help(did_you_mean(&unknown, known)))
 }
 
-/// An import looks beside the importing file first; an include looks in its role's `tasks` first.
-fn find_tasks(arguments: &Map, is_import: bool, context: &Context) -> Result<PathBuf, Diagnostic> {
-    let name = arguments["file"].to_string();
-    let role = context.role.as_ref().map(|role| &role.folders[0]);
+/// A role's `tasks` comes first, except that an import in a file that was itself included looks beside that file.
+pub(super) fn task_folders(is_import: bool, context: &Context) -> Vec<PathBuf> {
     let mut folders = context.file_folders.clone();
-    if let Some(role) = role {
-        folders.insert(if is_import { folders.len().min(1) } else { 0 }, role.join("tasks"));
+    if let Some(role) = context.role.as_ref().map(|role| &role.folders[0]) {
+        folders.insert(if is_import && !context.is_entry_point { folders.len().min(1) } else { 0 }, role.join("tasks"));
         folders.push(role.clone());
     }
     folders.extend([context.play.folder.clone(), context.play.folder.join("tasks")]);
-    let candidates: Vec<PathBuf> = folders.iter().map(|folder| folder.join(name.trim())).collect();
+    folders
+}
+
+fn find_tasks(arguments: &Map, is_import: bool, context: &Context) -> Result<PathBuf, Diagnostic> {
+    let name = arguments["file"].to_string();
+    let candidates: Vec<PathBuf> =
+        task_folders(is_import, context).iter().map(|folder| folder.join(name.trim())).collect();
     candidates.iter().find(|path| path.is_file()).cloned().ok_or_else(|| {
         Diagnostic::not_found(format!("there is no task file `{name}`")).with_help(similar_name(&candidates, &name))
     })

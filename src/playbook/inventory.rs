@@ -168,7 +168,10 @@ impl Sources {
         while let Some(parent) = parent_of_any(&found) {
             found.push(parent);
         }
-        let named = found.into_iter().rev().filter(|name| *name != "all").cloned();
+        let mut named: Vec<String> = found.into_iter().rev().filter(|name| *name != "all").cloned().collect();
+        if named.is_empty() {
+            named.push("ungrouped".into());
+        }
         std::iter::once("all".to_owned()).chain(named).collect()
     }
 }

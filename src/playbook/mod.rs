@@ -5,6 +5,7 @@
 
 mod arguments;
 mod builder;
+mod candidates;
 mod context;
 mod effects;
 mod files;
@@ -14,6 +15,7 @@ mod keywords;
 mod list;
 mod loader;
 mod play;
+mod reach;
 mod role;
 mod role_search;
 mod task;
@@ -23,7 +25,8 @@ pub use builder::{Handler, Surroundings};
 pub use context::{Context, Placed};
 pub use include::{Expansion, Include};
 pub use inventory::LOCAL_NAMES;
-pub use list::{Guarded, RoleStep, Step, StepKind, TaskList};
+pub use list::{Guarded, RoleStep, StepKind, TaskList};
 pub use loader::Loader;
 pub use play::{Entry, Import, Play, Playbook};
+pub use reach::{Reached, Written};
 pub use task::{Loop, Meta, Task, TaskAction};

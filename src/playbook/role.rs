@@ -40,6 +40,8 @@ pub(super) struct RoleRequest {
     name: Text,
     place: Place,
     params: Vars,
+    /// The `vars` of a listed role, which like `params` make it no duplicate of another use.
+    own_vars: Option<Value>,
     /// `tasks_from` and the like.
     arguments: Map,
     is_exposed: bool,
@@ -54,6 +56,7 @@ impl RoleRequest {
             name,
             place: place.clone(),
             params,
+            own_vars: Some(Value::Null),
             arguments: Map::new(),
             is_exposed: true,
             allow_duplicates: None,
@@ -65,6 +68,7 @@ impl RoleRequest {
             name: arguments.get("name").unwrap_or(&arguments["role"]).to_string().into(),
             place: place.clone(),
             params: Vars::default(),
+            own_vars: None,
             arguments: arguments.clone(),
             is_exposed: arguments["public"].to_flag().unwrap_or(is_import),
             allow_duplicates: Some(arguments["allow_duplicates"].to_flag().unwrap_or(true)),
@@ -78,7 +82,7 @@ impl RoleRequest {
 
     fn missing(&self, section: &str) -> Result<(), Diagnostic> {
         let Some(file) = self.chosen(section).filter(|file| *file != "main") else { return Ok(()) };
-        Err(Diagnostic::not_found(format!("the role `{}` has no `{section}/{file}`", self.name)).or_at(&self.place))
+        Err(Diagnostic::at(&self.place, format!("the role `{}` has no `{section}/{file}`", self.name)))
     }
 
     fn file(&self, folder: &Path, section: &str) -> Result<Option<PathBuf>, Diagnostic> {
@@ -111,7 +115,11 @@ impl ListedRole {
             name = entry.get("role").or(entry.get("name"));
         }
         let name = texts(name).next().ok_or_else(|| Diagnostic::at(&node.place, "this entry names no role"))?;
-        Ok(ListedRole { node: node.clone(), request: RoleRequest::listed(name, params, &node.place) })
+        let own_vars = Some(node.get("vars").map(Node::to_value).unwrap_or_default());
+        Ok(ListedRole {
+            node: node.clone(),
+            request: RoleRequest { own_vars, ..RoleRequest::listed(name, params, &node.place) },
+        })
     }
 
     fn context(&self, builder: &Builder<'_>, outer: &Context) -> Result<Context, Diagnostic> {
@@ -252,7 +260,7 @@ impl Builder<'_> {
         if is_exposed {
             self.surroundings.exposed.push(role.clone());
         }
-        let (folder, inside) = (&definition.found.folder, context.in_own_list());
+        let (folder, inside) = (&definition.found.folder, Context { is_entry_point: true, ..context.in_own_list() });
         if let Some(file) = request.file(folder, "handlers")? {
             let handlers = self.file(&file, &inside)?;
             self.add_handlers(handlers)?;
@@ -296,7 +304,7 @@ impl Builder<'_> {
         let distinguishing: Vec<Value> = vec![
             folder.as_path().into(),
             request.params.values.clone().into(),
-            outer.vars.values.clone().into(),
+            request.own_vars.clone().unwrap_or_else(|| outer.vars.values.clone().into()),
             chosen.to_vec().into(),
         ];
         let callers = caller.into_iter().flat_map(|caller| &caller.folders).filter(|other| *other != folder);

@@ -36,18 +36,25 @@ pub(super) fn find(
             return Ok(Found { folder, name: short.into(), collection: Some(collection.into()) });
         }
     }
-    let mut roots = vec![play.join("roles")];
-    roots.extend(settings.roles_path.iter().cloned());
-    roots.extend(beside.and_then(Path::parent).map(Path::to_owned));
-    roots.push(play.clone());
-    // An operator's playbooks/ stands beside its roles/.
-    roots.extend(std::env::current_dir().into_iter().flat_map(|project| [project.join("roles"), project]));
+    let roots = roots(beside, context, settings);
     let candidates: Vec<PathBuf> = roots.iter().map(|root| root.join(expand_path(name))).collect();
     match candidates.iter().find(|folder| folder.is_dir() && !name.is_empty()) {
         Some(folder) => Ok(Found { folder: normalised(folder), name: name.into(), collection: collection_of(folder) }),
         None => Err(Diagnostic::not_found(format!("there is no role called `{name}`"))
             .with_help(similar_name(&candidates, name))),
     }
+}
+
+/// The folders in which a role that is in no collection is looked for.
+pub(super) fn roots(beside: Option<&Path>, context: &Context, settings: &Settings) -> Vec<PathBuf> {
+    let play = &context.play.folder;
+    let mut roots = vec![play.join("roles")];
+    roots.extend(settings.roles_path.iter().cloned());
+    roots.extend(beside.and_then(Path::parent).map(Path::to_owned));
+    roots.push(play.clone());
+    // An operator's playbooks/ stands beside its roles/.
+    roots.extend(std::env::current_dir().into_iter().flat_map(|project| [project.join("roles"), project]));
+    roots
 }
 
 /// `path` without `.` and `..`, links left as they are.

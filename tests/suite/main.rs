@@ -3,9 +3,11 @@
 mod support;
 
 mod builtin;
+mod check;
 mod dev;
 mod kubernetes;
 mod language;
 mod operator;
 mod plugins;
+mod reference;
 mod templates;

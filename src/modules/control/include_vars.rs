@@ -29,8 +29,13 @@ pub static INCLUDE_VARS: Module = Module {
     free_form: FreeForm::Positional("file"),
     supports_check_mode: true,
     footprint: |_| Footprint::reading_files(),
-    run: |call| Box::pin(run(call)),
+    run: |call| Box::pin(async { run(call).await.map_err(with_empty_results) }),
 };
+
+fn with_empty_results(failure: Failure) -> Failure {
+    let empty = map! { "ansible_facts" => Map::new(), "ansible_included_var_files" => crate::value::List::new(), "message" => &failure.msg };
+    failure.with_result(empty)
+}
 
 async fn run(call: &Call<'_>) -> Result<Outcome, Failure> {
     call.args.at_most_one_of(&["file", "dir"])?;
