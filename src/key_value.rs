@@ -21,6 +21,7 @@ pub fn parse(text: &str) -> Result<Parsed, Unbalanced> {
 
 /// Takes out only the pairs whose key is `wanted`: in a command line, any other `a=b` is part of the command.
 pub fn parse_keys(text: &str, wanted: impl Fn(&str) -> bool) -> Result<Parsed, Unbalanced> {
+    let text = &join_continued_lines(text)?;
     let (mut pairs, mut rest, mut copied) = (Map::new(), String::new(), 0);
     for span in words(text)? {
         let Some((key, value)) = text[span.clone()].split_once('=') else { continue };
@@ -36,6 +37,29 @@ pub fn parse_keys(text: &str, wanted: impl Fn(&str) -> bool) -> Result<Parsed, U
         rest = rest.trim().to_owned();
     }
     Ok(Parsed { pairs, rest })
+}
+
+/// A backslash that is a word by itself is dropped, and so is the break at the end of its line.
+fn join_continued_lines(text: &str) -> Result<String, Unbalanced> {
+    let (mut joined, mut copied, mut continued) = (String::new(), 0, false);
+    for span in words(text)? {
+        let gap = &text[copied..span.start];
+        copied = span.end;
+        match gap.split_once('\n').filter(|_| continued) {
+            Some((before, after)) => {
+                joined.extend([before, if after.is_empty() { " " } else { after }]);
+                continued = false;
+            }
+            None => joined.push_str(gap),
+        }
+        if &text[span.clone()] == "\\" {
+            joined.truncate(joined.strip_suffix(' ').unwrap_or(&joined).len());
+            continued = true;
+        } else {
+            joined.push_str(&text[span]);
+        }
+    }
+    Ok(joined + &text[copied..])
 }
 
 /// Whether the `=` after `key` is inside a template, as in `{{ f(a=1) }}`.
@@ -133,6 +157,12 @@ mod tests {
     fn a_command_keeps_its_spacing_and_its_own_assignments() {
         let parsed = parse_keys("A=1  env\n  sort chdir=/tmp -r\n", |key| key == "chdir").unwrap();
         assert_eq!((parsed.pairs, parsed.rest.as_str()), (map! { "chdir" => "/tmp" }, "A=1  env\n  sort -r"));
+    }
+
+    #[test]
+    fn a_lone_backslash_continues_the_line() {
+        let parsed = parse_keys("echo a \\\n  b 'c \\\n  d' e\\\n  f\necho g \\ h\necho i\n", |_| false).unwrap();
+        assert_eq!(parsed.rest, "echo a  b 'c \\\n  d' e\\\n  f\necho g h echo i\n");
     }
 
     #[test]

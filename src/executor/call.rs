@@ -31,11 +31,10 @@ impl TaskRun<'_, '_> {
         given.update(&module.expressions);
         let mut footprint = action.footprint(&given, true);
         footprint.unknown |= task.time_limit.is_some();
-        let mut environment = Map::new();
+        let environment = scope.mappings(&task.context.environment).await?;
         if !footprint.is_empty() {
             scope.check_host().await?;
             scope.check_user().await?;
-            environment = scope.mappings(&task.context.environment).await?;
         }
         let check_mode = scope.flag(&keywords.check_mode).await?.unwrap_or(options.check);
         let diff_mode = scope.flag(&keywords.diff).await?.unwrap_or(options.diff);

@@ -71,7 +71,14 @@ impl TaskRun<'_, '_> {
             written.facts.insert(name.clone(), result());
         }
         if status == Status::Rescued {
-            let task = map! { "name" => self.task.name.as_ref().map_or("", |_| &self.name), "action" => self.task.action_name.clone() };
+            let arguments = if let TaskAction::Module(call) = &self.task.action { call.written() } else { None };
+            let task = map! {
+                "name" => self.task.name.as_ref().map_or("", |_| &self.name),
+                "action" => self.task.action_name.clone(),
+                "args" => arguments.unwrap_or_default(),
+                "register" => self.task.register.clone(),
+                "tags" => self.task.context.tags.clone(),
+            };
             written.facts.update(
                 &map! { "ansible_failed_task" => Value::from(task).into_unsafe(), "ansible_failed_result" => result() },
             );
@@ -95,7 +102,8 @@ impl TaskRun<'_, '_> {
     fn report(&self, done: Done, status: Status) -> Box<TaskReport> {
         let Done { mut result, error, changes, is_hidden, mut items, .. } = done;
         let error = error.map(|(error, kind)| match is_hidden {
-            true => Diagnostic::new(format!("{kind}; `no_log` hides the details")),
+            true => Diagnostic::new(format!("{kind}; `no_log` hides the details"))
+                .with_note(format!("at {}", self.task.place)),
             false => *error,
         });
         if is_hidden {

@@ -58,7 +58,8 @@ impl TaskRun<'_, '_> {
     }
 }
 
-/// The last handler called `wanted`, and all that listen for it. A role used twice has its handlers only once.
+/// The handler called `wanted` (the first in the last file that has one), and all that listen for it. A role used
+/// twice has its handlers only once.
 fn answering(handlers: &[(usize, &Task, Text)], wanted: &str) -> Vec<usize> {
     let is_called = |task: &Task, name: &str| {
         let role = task.context.role.as_ref();
@@ -67,8 +68,12 @@ fn answering(handlers: &[(usize, &Task, Text)], wanted: &str) -> Vec<usize> {
         });
         task.name.is_some() && (name == wanted || qualified.is_some_and(|(_, short)| name == short))
     };
-    let mut found: Vec<&(usize, &Task, Text)> =
-        handlers.iter().rev().find(|(_, task, name)| is_called(task, name)).into_iter().collect();
+    let called: Vec<_> = handlers.iter().filter(|(_, task, name)| is_called(task, name)).collect();
+    let in_last_file =
+        |task: &Task| called.last().is_some_and(|(_, last, _)| Arc::ptr_eq(&last.place.source, &task.place.source));
+    let first_line = called.iter().filter(|(_, task, _)| in_last_file(task)).map(|(_, task, _)| task.place.line).min();
+    let chosen = called.iter().rfind(|(_, task, _)| in_last_file(task) && Some(task.place.line) == first_line);
+    let mut found: Vec<&(usize, &Task, Text)> = chosen.copied().into_iter().collect();
     for listener in
         handlers.iter().rev().filter(|(_, task, _)| task.listen.iter().any(|topic| topic.as_str() == wanted))
     {

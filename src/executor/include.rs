@@ -12,7 +12,7 @@ use super::{Abort, Flow, Frame};
 use crate::diagnostic::Diagnostic;
 use crate::graph::Footprint;
 use crate::playbook::{Expansion, Include};
-use crate::value::{Map, Value, map};
+use crate::value::{Map, map};
 
 impl TaskRun<'_, '_> {
     /// Decides one item of an include. Its tasks run once every item is decided.
@@ -20,7 +20,11 @@ impl TaskRun<'_, '_> {
         let arguments = self.scope.mappings(std::slice::from_ref(&include.arguments)).await?;
         // An earlier task may be writing the file.
         self.wait_for(Need::World(Footprint::reading_files())).await?;
-        Ok(Done { result: map! { "changed" => false }, inclusions: vec![(arguments, Map::new())], ..Done::default() })
+        let result = match arguments.get("file") {
+            Some(file) => map! { "changed" => false, "include" => file, "include_args" => Map::new() },
+            None => map! { "changed" => false, "include_args" => arguments.clone() },
+        };
+        Ok(Done { result, inclusions: vec![(arguments, Map::new())], ..Done::default() })
     }
 
     pub(super) async fn include(&self, include: &Include) -> Ending {
@@ -40,7 +44,6 @@ impl TaskRun<'_, '_> {
                 Err(error) => return self.not_loaded(error, include, done),
             };
         if !include.is_import {
-            done.result.insert("included", expansions.iter().map(|(expansion, _)| &expansion.name).collect::<Value>());
             let (flow, retirement) = self.unforgiven(done);
             if flow != Flow::Continue {
                 return (flow, retirement);

@@ -21,7 +21,7 @@ impl TaskRun<'_, '_> {
         if let Err(fault) = self.each(repeat, &items, &mut all).await {
             all.fail(fault);
         }
-        summarise(all)
+        if all.ends_loop { all } else { summarise(all) }
     }
 
     fn hidden(&self, fault: Fault) -> Done {
@@ -84,7 +84,8 @@ impl TaskRun<'_, '_> {
             };
             absorb(all, done, variables, label.as_ref().unwrap_or(item));
             label?;
-            if scope.is_abandoned() || !repeat.break_when.is_empty() && scope.all_hold(&repeat.break_when).await? {
+            let must_end = all.ends_loop || scope.is_abandoned();
+            if must_end || !repeat.break_when.is_empty() && scope.all_hold(&repeat.break_when).await? {
                 break;
             }
         }
@@ -115,6 +116,9 @@ fn progress(items: &List, index: usize, with_all_items: bool) -> Map {
 
 fn absorb(all: &mut Done, mut item: Done, variables: Map, label: &Value) {
     let status = item.status();
+    if item.ends_loop {
+        (all.ends_loop, all.result, all.error) = (true, item.result.clone(), None);
+    }
     item.result.update(&variables);
     all.items.push((label.clone(), status, item.result));
     if all.error.is_none() {

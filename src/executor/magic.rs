@@ -59,6 +59,7 @@ pub fn fixed(scope: &Scope<'_, '_>, state: &State<'_>, name: &str) -> Option<Val
 
 /// Those that any variable of the same name overrides.
 pub fn fallback(scope: &Scope<'_, '_>, state: &State<'_>, name: &str) -> Option<Value> {
+    let inventories = &scope.run.loader.settings().inventory;
     Some(match name {
         "inventory_hostname" | "inventory_hostname_short" | "ansible_host" => "localhost".into(),
         "group_names" => scope
@@ -72,6 +73,13 @@ pub fn fallback(scope: &Scope<'_, '_>, state: &State<'_>, name: &str) -> Option<
             .into_iter()
             .collect(),
         "ansible_connection" => "local".into(),
+        "ansible_forks" => 5.into(),
+        "ansible_config_file" => Value::Null,
+        "ansible_inventory_sources" => inventories.iter().map(|path| path.as_path()).collect(),
+        "inventory_dir" => {
+            inventories.first().and_then(|path| if path.is_dir() { Some(path.as_path()) } else { path.parent() }).into()
+        }
+        "environment" => scope.context.environment.iter().map(|layer| layer.value.raw()).collect(),
         "ansible_python_interpreter" => python(),
         "ansible_facts" => {
             let facts = state.machine_facts().into_iter().chain([&state.variables.gathered]).flat_map(Map::iter);

@@ -115,7 +115,13 @@ fn of_play(name: &str, place: &Place, error: Option<Diagnostic>) -> Retirement {
 impl Scope<'_, '_> {
     /// The variables of one entry of `vars_files`.
     async fn vars_of(&self, entry: &Placed<Compiled>) -> Result<Map, Fault> {
-        let names = self.render(entry).await?;
+        let names = match self.templating(|engine, host| engine.render(&entry.value, host)).await {
+            Err(error) if error.kind == template::ErrorKind::Undefined => {
+                tracing::warn!("{}: this entry of `vars_files` is left out: {}", entry.place, error.diagnostic.message);
+                return Ok(Map::new());
+            }
+            rendered => rendered.map_err(|error| self.template_fault(error, entry.into()))?,
+        };
         let mut candidates = names.items().chain([&names]).filter_map(Value::as_str);
         let found = candidates.find_map(|name| template::find_file(&self.context.search_path, "vars", name));
         let found = found

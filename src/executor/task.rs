@@ -25,6 +25,8 @@ pub(super) struct Done {
     pub declared_changed: bool,
     pub requeue_after: Option<Duration>,
     pub is_hidden: bool,
+    /// It failed before its module could answer, which leaves the remaining items untried.
+    pub ends_loop: bool,
     /// For a loop: each item's label, status and result.
     pub items: Vec<(Value, Status, Map)>,
     /// For an include: the arguments and the loop variables of each inclusion.
@@ -111,7 +113,7 @@ impl TaskRun<'_, '_> {
     pub async fn item(&self) -> Done {
         // Tasks that never wait would otherwise keep other runs, and this one's time limit, off the thread.
         tokio::task::coop::consume_budget().await;
-        let done = self.unless_skipped().await.unwrap_or_else(Done::from);
+        let done = self.unless_skipped().await.unwrap_or_else(|fault| Done { ends_loop: true, ..fault.into() });
         let is_hidden =
             self.scope.flag(&self.task.context.keywords.no_log).await.map_or(true, |flag| flag == Some(true));
         Done { is_hidden, ..done }
