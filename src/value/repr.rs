@@ -10,11 +10,12 @@ use super::Value;
 
 const MICROSECONDS_A_DAY: i128 = 86_400_000_000;
 
-/// Python's `str()`.
+/// Python's `str()`, except that bytes are decoded, as Ansible does when it prints them.
 impl Display for Value {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Value::Str(text) => f.write_str(text),
+            Value::Bytes(bytes) => f.write_str(&String::from_utf8_lossy(bytes)),
             Value::Date(date) => write!(f, "{date}"),
             Value::DateTime(time, offset) => f.write_str(&iso_format(*time, *offset, ' ')),
             Value::Duration(duration) => write_duration(f, *duration),

@@ -90,7 +90,8 @@ impl Value {
                 .noting(if text.is_unsafe() { Content::UnsafeText } else { Content::SafeText }, true)
                 .noting(Content::Template, text.is_template())
                 .noting(Content::Omit, text.as_str() == OMIT),
-            Value::Bytes(bytes) => sized(bytes.len()),
+            // Bytes cannot carry the mark, so the text that is made from them is never trusted.
+            Value::Bytes(bytes) => sized(bytes.len()).noting(Content::UnsafeText, true),
             Value::List(list) => list.summary(),
             Value::Tuple(list) => list.summary().noting(Content::Tuple, true),
             Value::Map(map) => map.summary(),

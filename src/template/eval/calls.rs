@@ -18,7 +18,7 @@ impl Render<'_> {
             Found::Plugin(plugin) => self.run_plugin(&plugin, input, arguments),
             Found::Builtin(entry) => self.run_builtin(entry, input, arguments),
         };
-        let result = result.map_err(|error| error.blame(name))?;
+        let result = View::unrolled(result.map_err(|error| error.blame(name))?);
         // A variable may be past the limits already, and can still be taken apart.
         let after = before.map(|before| (before, result.summary()));
         if after.is_some_and(|(before, after)| after.size <= before.size && after.depth <= before.depth) {
@@ -42,9 +42,9 @@ impl Render<'_> {
         plugin(self.context.host, &arguments.positional, &arguments.named.into_iter().collect()).map(|v| self.admit(v))
     }
 
-    /// `value` as it is handed to code outside the engine.
+    /// `value` as it is printed, or handed to code outside the engine.
     pub fn data(&self, value: Value) -> Result<Value, Error> {
-        self.plain(value.as_object::<View>().map_or_else(|| value.clone(), |view| view.items.clone().into()))
+        self.plain(View::unrolled(value))
     }
 
     fn run_builtin<T>(

@@ -89,6 +89,13 @@ pub struct View {
     pub items: List,
 }
 
+impl View {
+    /// `value`, as a list if it is a view. Ansible does this to what is printed, and to what a filter gives.
+    pub fn unrolled(value: Value) -> Value {
+        value.as_object::<View>().map(|view| view.items.clone().into()).unwrap_or(value)
+    }
+}
+
 impl Object for View {
     fn type_name(&self) -> &'static str {
         self.kind

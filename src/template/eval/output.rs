@@ -47,6 +47,8 @@ impl Output {
             (Output::Nothing, _) => "".into(),
             (Output::Lone(Value::Str(text)), _) if text.is_verbatim() => text.into(),
             (Output::Lone(Value::Str(text)), _) => convert(&text, conversion).unwrap_or(text.into()),
+            // Binary data has no text, and must reach `b64encode` or a file unharmed.
+            (Output::Lone(Value::Bytes(bytes)), _) if str::from_utf8(&bytes).is_err() => Value::Bytes(bytes),
             (Output::Lone(value), Conversion::Native) if !matches!(value, Value::Object(_)) => value,
             // Printing these and reading them back would give the same value.
             (Output::Lone(value @ (Value::Bool(_) | Value::List(_) | Value::Map(_))), Conversion::Collections)

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use super::Conversion;
 use super::objects::{Loop, Namespace};
 use super::output::Output;
 use super::scope::Scope;
-use super::{Conversion, View};
 use crate::template::Error;
 use crate::template::syntax::tree::{Body, Expr, For, Stmt, Target};
 use crate::value::{List, Value};
@@ -59,8 +59,7 @@ impl Scope<'_> {
     }
 
     fn print(&self, value: Value, output: &mut Output) -> Result<(), Error> {
-        let value = value.as_object::<View>().map_or_else(|| value.clone(), |view| view.items.clone().into());
-        match self.render.plain(value)? {
+        match self.render.data(value)? {
             Value::Null if self.render.conversion != Conversion::Native => output.push("".into()),
             value => output.push(value),
         }

@@ -14,10 +14,13 @@ use crate::value::Value;
 
 pub const FILTERS: &[Filter] = &[
     Filter::new("b64encode(encoding='utf-8')", "As base64.", |call| {
-        let encoded = BASE64_STANDARD.encode(bytes(call, call.str("encoding")?)?);
-        Ok(encoded.into())
+        Ok(BASE64_STANDARD.encode(bytes(call, call.str("encoding")?)?).into())
     }),
-    Filter::new("b64decode(encoding='utf-8')", "The text that base64 stands for.", decode_base64),
+    Filter::new(
+        "b64decode(encoding='utf-8')",
+        "The text that base64 stands for, or its bytes if they are not text.",
+        decode_base64,
+    ),
     Filter::new(
         "hash(hashtype='sha1')",
         "The hex digest: `md5`, `sha1`, `sha224`, `sha256`, `sha384` or `sha512`.",
@@ -59,8 +62,10 @@ fn decode_base64(call: &Call<'_>) -> Result<Value, Error> {
     }
     let decoded =
         LENIENT.decode(&digits).ok().filter(|_| digits.len().is_multiple_of(4) || is_padded(&digits, padding));
-    text::decode(&decoded.ok_or_else(|| call.refusal("found incorrect padding"))?, call.str("encoding")?)
-        .map(Value::from)
+    let decoded = decoded.ok_or_else(|| call.refusal("found incorrect padding"))?;
+    let text = text::decode(&decoded, call.str("encoding")?)?;
+    let is_binary = text.contains(char::REPLACEMENT_CHARACTER) && text.as_bytes() != decoded;
+    Ok(if is_binary { Value::Bytes(decoded.into()) } else { text.into() })
 }
 
 fn digest(call: &Call<'_>, algorithm: &str) -> Result<Value, Error> {

@@ -104,7 +104,7 @@ struct Merge<'a> {
 
 impl Merge<'_> {
     fn maps(&self, lower: &Map, upper: &Map) -> Map {
-        let mut merged = if self.copies { lower.iter().collect() } else { lower.clone() };
+        let mut merged = if self.copies && !upper.is_empty() { lower.iter().collect() } else { lower.clone() };
         if lower != upper {
             for (key, value) in upper.iter() {
                 merged.insert(key, lower.get_key(key).map_or_else(|| value.clone(), |old| self.values(old, value)));

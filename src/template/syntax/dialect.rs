@@ -75,7 +75,7 @@ impl Dialect {
                 "trim_blocks" => self.trim_blocks = value.is_truthy(),
                 "lstrip_blocks" => self.lstrip_blocks = value.is_truthy(),
                 "keep_trailing_newline" => self.keep_trailing_newline = value.is_truthy(),
-                other => return Err(invalid(format!("cannot set `{other}`"))),
+                other => tracing::warn!("the `{HEADER}` header cannot set `{other}`, which is ignored"),
             }
         }
         Ok(HEADER.len() + line.len() + 1)

@@ -84,6 +84,7 @@ impl<'a> Lowering<'a> {
     fn statement(&mut self, statement: &ast::Stmt<'_>) -> Result<Stmt, Fault> {
         self.in_print = matches!(statement, ast::Stmt::EmitExpr(_));
         Ok(match statement {
+            // An `if` with only an `else` is a plain sequence.
             ast::Stmt::Template(root) => Stmt::If(Vec::new(), self.body(&root.children)?),
             ast::Stmt::EmitRaw(text) => Stmt::Text(self.text(text.span())),
             ast::Stmt::EmitExpr(print) => Stmt::Print(self.expr(&print.expr)?),
@@ -114,7 +115,10 @@ impl<'a> Lowering<'a> {
             ast::Stmt::AutoEscape(block) => match &block.enabled {
                 ast::Expr::Const(flag) if !flag.value.is_true() => Stmt::With(Vec::new(), self.body(&block.body)?),
                 _ => {
-                    return Err(Fault { message: "`autoescape` is not supported".into(), at: self.start(block.span()) });
+                    return Err(Fault {
+                        message: "`autoescape` is not supported".into(),
+                        at: self.start(block.span()),
+                    });
                 }
             },
             ast::Stmt::Macro(definition) => {

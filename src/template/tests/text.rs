@@ -30,13 +30,16 @@ pub const TESTS: &[Test] = &[
     ),
     Test::new("uri(schemes=None)", "It is a URI, of one of `schemes` if they are given.", |call| {
         Ok(uri(call).is_some())
-    }),
+    })
+    .lenient(),
     Test::new("url(schemes=None)", "It is a URI that has a host, or a `file:` one.", |call| {
         Ok(uri(call).is_some_and(|url| !url.netloc.is_empty() || url.scheme == "file"))
-    }),
+    })
+    .lenient(),
     Test::new("urn()", "It is a URN.", |call| {
         Ok(call.input.as_str().is_some_and(|text| Url::split(text).scheme == "urn"))
-    }),
+    })
+    .lenient(),
     Test::new("vault_encrypted()", "It is a vault that has not been decrypted.", |call| {
         Ok(matches!(call.input, Value::Vault(_)))
     })

@@ -19,7 +19,10 @@ fn a_fault_in_a_file_is_shown_at_its_line_and_column() {
     for (source, place, advice) in cases {
         let project = Project::new();
         project.write_bytes("outer.j2", "{% include 'inner.j2' %}").write_bytes("inner.j2", source);
-        project.tasks("- {template: {src: outer.j2, dest: out}, vars: {spec: {replicas: 1}}}").failure(place).says(advice);
+        project
+            .tasks("- {template: {src: outer.j2, dest: out}, vars: {spec: {replicas: 1}}}")
+            .failure(place)
+            .says(advice);
     }
 }
 

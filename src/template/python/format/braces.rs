@@ -62,6 +62,10 @@ impl Formatter<'_> {
                 (Some(spec @ Spec { kind: None | Some('s'), plus: "", grouping: None, .. }), Value::Str(text)) => {
                     spec.text(text)
                 }
+                (
+                    Some(Spec { precision: Some(_), kind: None | Some('d' | 'b' | 'o' | 'x' | 'X'), .. }),
+                    Value::Int(_),
+                ) => Err(self.invalid("a precision for an integer")),
                 (Some(spec), _) => spec.number(&value),
                 (None, _) => Err(self.invalid(&format!("the invalid specifier `{layout}`"))),
             },

@@ -58,7 +58,8 @@ impl Spec {
             _ => ("", self.float(number.abs()).ok_or_else(unfit)?),
         };
         let head = [if number.is_sign_negative() && !number.is_nan() { "-" } else { self.plus }, prefix].concat();
-        let digits = self.grouped(digits);
+        let is_zero_filled = (self.fill, self.align) == (Some('0'), Some('='));
+        let digits = self.grouped(digits, if is_zero_filled { self.width.saturating_sub(head.len()) } else { 0 })?;
         let written = match self.align {
             Some('=') => head.clone() + self.aligned(&digits, '>', self.width.saturating_sub(head.len()))?.as_str(),
             _ => self.aligned(&(head + digits.as_str()), '>', self.width)?,
@@ -104,14 +105,18 @@ impl Spec {
         if self.kind.is_none() && !fixed.contains('.') { fixed + ".0" } else { fixed }
     }
 
-    fn grouped(&self, mut digits: String) -> String {
-        let is_decimal = !matches!(self.kind, Some('b' | 'o' | 'x' | 'X'));
-        let whole = digits.find(|c: char| is_decimal && !c.is_ascii_digit()).unwrap_or(digits.len());
-        if let Some(separator) = self.grouping {
-            let step = if is_decimal { 3 } else { 4 };
-            (step..whole).step_by(step).for_each(|back| digits.insert(whole - back, separator));
-        }
-        digits
+    /// Puts in the separators. The zeros that fill the number out to `width` get them too.
+    fn grouped(&self, digits: String, width: usize) -> Result<String, Error> {
+        let Some(separator) = self.grouping else { return Ok(digits) };
+        let step = if matches!(self.kind, Some('b' | 'o' | 'x' | 'X')) { 4 } else { 3 };
+        let (whole, tail) =
+            digits.split_at(digits.find(|c: char| step == 3 && !c.is_ascii_digit()).unwrap_or(digits.len()));
+        let room = width.saturating_sub(tail.len());
+        let whole = pad(whole, room - room.saturating_sub(1) / (step + 1), '0', |missing| missing)?;
+        let separated = whole.char_indices().flat_map(|(at, digit)| {
+            (at > 0 && (whole.len() - at).is_multiple_of(step)).then_some(separator).into_iter().chain([digit])
+        });
+        Ok(separated.chain(tail.chars()).collect())
     }
 }
 
