@@ -116,3 +116,27 @@ impl<F: Copy> Catalogue<F> {
 pub fn short_name(name: &str) -> &str {
     name.strip_prefix("ansible.builtin.").or_else(|| name.strip_prefix("ansible.legacy.")).unwrap_or(name)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Catalogue;
+    use crate::template::filters::FILTERS;
+    use crate::template::tests::TESTS;
+
+    fn check<F: Copy>(catalogue: &Catalogue<F>) {
+        for entry in &catalogue.entries {
+            let builtin = entry.builtin;
+            entry.signature();
+            assert!(!builtin.summary.is_empty(), "{} has no summary", builtin.name());
+            for name in builtin.aliases.iter().chain([&builtin.name()]) {
+                assert_eq!(catalogue.find(name).unwrap().builtin.signature, builtin.signature, "`{name}` is taken");
+            }
+        }
+    }
+
+    #[test]
+    fn every_declaration_parses_and_has_its_names_to_itself() {
+        check(&FILTERS);
+        check(&TESTS);
+    }
+}

@@ -47,7 +47,9 @@ impl Error {
 
     /// Names the culprit, unless a nearer one is known.
     pub(super) fn blame(mut self, name: &Text) -> Error {
-        self.culprit.get_or_insert_with(|| name.clone());
+        if self.kind != ErrorKind::Blocked {
+            self.culprit.get_or_insert_with(|| name.clone());
+        }
         self
     }
 }

@@ -1,4 +1,4 @@
-//! The limits on one template, all far above real use. `docs/limits.md` states them.
+//! The limits on one template, all far above real use. `docs/templates.md` states them.
 
 use super::Error;
 use crate::value::Value;

@@ -30,7 +30,12 @@ impl Value {
         match self.compare(other) {
             Some(order) => Ok(order.is_lt()),
             None if self.as_number().is_some() && other.as_number().is_some() => Ok(false),
-            None => Err(Diagnostic::new(format!("cannot order '{}' and '{}'", self.type_name(), other.type_name()))),
+            None => {
+                let is_text_and_number = |a: &Value, b: &Value| a.as_str().is_some() && b.as_number().is_some();
+                let is_mixed = is_text_and_number(self, other) || is_text_and_number(other, self);
+                let message = format!("cannot order '{}' and '{}'", self.type_name(), other.type_name());
+                Err(Diagnostic::new(message).with_help(is_mixed.then(|| "convert the text with `| int`".into())))
+            }
         }
     }
 

@@ -18,7 +18,7 @@ pub enum Content {
     Opaque,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Summary {
     counts: [u32; 6],
     /// Roughly the bytes that the value would take if nothing in it were shared.
@@ -145,6 +145,51 @@ impl Value {
             Value::Tuple(list) => Value::Tuple(list.iter().map(Value::unshared).collect()),
             Value::Map(map) => Value::Map(map.iter().map(|(key, value)| (key, value.unshared())).collect()),
             other => other.clone(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::StdRng;
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+    use crate::value::{List, Map, Text, map};
+
+    fn any_item(random: &mut StdRng) -> Value {
+        match random.random_range(0..7) {
+            0 => "{{ x }}".into(),
+            1 => Text::from("{{ x }}").into_unsafe().into(),
+            2 => OMIT.into(),
+            3 => f64::INFINITY.into(),
+            4 => Value::Tuple(List::from_iter([any_item(random)])),
+            5 => map! { "k" => any_item(random) }.into(),
+            _ => random.random_range(0..9).into(),
+        }
+    }
+
+    /// Earlier states are kept, so the collections are shared and grow into trees.
+    #[test]
+    fn a_remembered_summary_is_the_one_that_a_walk_gives() {
+        let random = &mut StdRng::seed_from_u64(1);
+        let (mut list, mut map, mut states) = (List::new(), Map::new(), Vec::new());
+        for _ in 0..600 {
+            let key = format!("k{}", random.random_range(0..120));
+            match random.random_range(0..12) {
+                0 if !list.is_empty() => drop((list.remove(random.random_range(0..list.len())), map.remove(&key))),
+                1 if !list.is_empty() => list.set(random.random_range(0..list.len()), any_item(random)),
+                2 => *map.entry(&key) = any_item(random),
+                _ => list.extend([any_item(random)].into_iter().chain(map.insert(key, any_item(random)))),
+            }
+            let state = Value::from(vec![Value::from(list.clone()), map.clone().into()]);
+            assert_eq!(state.summary(), state.unshared().summary());
+            states.push(state);
+        }
+        for state in states.into_iter().step_by(20) {
+            let marked = state.clone().into_unsafe();
+            assert_eq!((&marked, marked.summary()), (&state, marked.unshared().summary()));
+            assert!(!marked.holds(Content::SafeText) && !state.without_tuples().unshared().holds(Content::Tuple));
         }
     }
 }

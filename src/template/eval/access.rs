@@ -73,9 +73,9 @@ impl Render<'_> {
         self.spend_on(&left)?;
         Ok(match comparison {
             Comparison::Less => left.is_less(&right)?,
-            Comparison::Greater => right.is_less(&left)?,
             Comparison::LessOrEqual => left.is_less(&right)? || left == right,
-            Comparison::GreaterOrEqual => right.is_less(&left)? || left == right,
+            Comparison::Greater => !left.is_less(&right)? && right.is_less(&left)?,
+            Comparison::GreaterOrEqual => !left.is_less(&right)? && (right.is_less(&left)? || left == right),
             _ => sequence::equal(&left, &right) == (comparison == Comparison::Equal),
         })
     }

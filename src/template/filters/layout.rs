@@ -2,7 +2,7 @@
 
 use super::Filter;
 use crate::template::call::Call;
-use crate::template::python::text;
+use crate::template::python::{sequence, text};
 use crate::template::{Error, limits};
 use crate::value::{Value, try_sort};
 
@@ -111,7 +111,7 @@ fn comment(call: &Call<'_>) -> Result<Value, Error> {
     let option = |name, default: &str| call.option(name).map_or_else(|| default.into(), Value::to_string);
     let (newline, decoration) = (option("newline", "\n"), option("decoration", decoration));
     let margin = |name, count| {
-        let count = call.option(count).map_or(Ok(1), crate::template::python::sequence::index)?.try_into().unwrap_or(0);
+        let count = call.option(count).map_or(Ok(1), sequence::index)?.try_into().unwrap_or(0);
         limits::check_items(count).map(|()| vec![option(name, decoration.trim_end()); count])
     };
     let body = text::split(call.input_str()?, Some(&newline), -1)?;

@@ -34,13 +34,8 @@ pub const FILTERS: &[Filter] = &[
             other => (*other == Value::Int(1)).into(),
         })
     }),
-    Filter::new("type_debug()", "The name of the value's Python type.", |call| {
-        Ok(match &call.input {
-            Value::Str(text) if text.is_unsafe() => "AnsibleUnsafeText".into(),
-            other => other.type_name().into(),
-        })
-    })
-    .lenient(),
+    Filter::new("type_debug()", "The name of the value's Python type.", |call| Ok(call.input.type_name().into()))
+        .lenient(),
 ];
 
 fn mandatory(call: &Call<'_>) -> Result<Value, Error> {

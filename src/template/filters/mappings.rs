@@ -3,7 +3,7 @@
 use super::Filter;
 use super::lists::flatten;
 use crate::template::call::{Call, expect};
-use crate::template::eval::{is_undefined, require};
+use crate::template::eval::{Undefined, is_undefined, require};
 use crate::template::python::sequence::{self, tuple};
 use crate::template::{Error, jmespath, limits};
 use crate::value::{List, Map, Value, map};
@@ -59,15 +59,18 @@ pub const FILTERS: &[Filter] = &[
     .shallow(),
     Filter::new("attr(name)", "An attribute, and never an item.", |call| {
         let found = call.render.own_attribute(require(&call.input)?, &call.str("name")?.into())?;
-        Ok(found.unwrap_or_else(|| {
-            crate::template::eval::Undefined::because(format!("there is no attribute `{}`", call.arg("name")))
-        }))
+        Ok(found.unwrap_or_else(|| Undefined::because(format!("there is no attribute `{}`", call.arg("name")))))
     })
     .lenient(),
-    Filter::new("community.general.json_query(expr)", "The result of a JMESPath query.", |call| {
-        jmespath::search(call.str("expr")?, &call.input)
-    }),
+    Filter::new("community.general.json_query(expr)", "The result of a JMESPath query.", query).lenient(),
 ];
+
+fn query(call: &Call<'_>) -> Result<Value, Error> {
+    let expression = call.str("expr")?;
+    // In Ansible, a query for the items of something undefined finds that it is no list.
+    let is_forgiven = is_undefined(&call.input) && expression.trim_start().starts_with('[');
+    jmespath::search(expression, &if is_forgiven { Value::Null } else { call.render.plain(call.input.clone())? })
+}
 
 fn member(call: &Call<'_>, item: &Value, argument: &str) -> Result<Value, Error> {
     let key = call.arg(argument);

@@ -3,12 +3,13 @@
 use foldhash::HashSet;
 
 use super::Filter;
-use crate::template::Error;
+use crate::diagnostic::Diagnostic;
 use crate::template::call::{Arguments, Call, expect};
-use crate::template::eval::{is_undefined, require};
+use crate::template::eval::{Undefined, is_undefined, require};
 use crate::template::python::sequence::tuple;
 use crate::template::python::{arithmetic, text};
 use crate::template::syntax::tree::Operator;
+use crate::template::{Error, limits};
 use crate::value::{List, Text, Value, try_sort};
 
 pub const FILTERS: &[Filter] = &[
@@ -149,7 +150,7 @@ fn map(call: &Call<'_>) -> Result<Value, Error> {
         for item in items.iter() {
             let result = call.render.filter(&filter, call.render.latest(item.clone()), arguments.clone())?;
             size += result.summary().size as usize;
-            crate::template::limits::check_size(size)?;
+            limits::check_size(size)?;
             mapped.push(result);
         }
         return Ok(mapped.into());
@@ -186,13 +187,10 @@ fn sort(call: &Call<'_>) -> Result<Value, Error> {
     sorted(&call.items()?, call.flag("reverse"), key).map(Value::from)
 }
 
-fn extreme(
-    call: &Call<'_>,
-    beats: fn(&Value, &Value) -> Result<bool, crate::diagnostic::Diagnostic>,
-) -> Result<Value, Error> {
+fn extreme(call: &Call<'_>, beats: fn(&Value, &Value) -> Result<bool, Diagnostic>) -> Result<Value, Error> {
     let mut candidates = keyed(call)?.into_iter();
     let Some(first) = candidates.next() else {
-        return Ok(crate::template::eval::Undefined::because("No aggregated item, sequence was empty."));
+        return Ok(Undefined::because("No aggregated item, sequence was empty."));
     };
     let best = candidates.try_fold(first, |best, new| beats(&new.0, &best.0).map(|wins| if wins { new } else { best }));
     Ok(best?.1)

@@ -2,7 +2,7 @@
 
 use super::Filter;
 use crate::template::call::Call;
-use crate::template::python::sequence::tuple;
+use crate::template::python::sequence::{self, tuple};
 use crate::template::python::{format, text};
 use crate::template::{Error, limits};
 use crate::value::{Text, Value};
@@ -82,7 +82,7 @@ fn truncate(call: &Call<'_>) -> Result<Value, Error> {
     let room = length
         .checked_sub(end.chars().count())
         .ok_or_else(|| call.refusal("needs a length that has room for `end`"))?;
-    if crate::template::python::sequence::length(&call.input)? <= length + leeway {
+    if sequence::length(&call.input)? <= length + leeway {
         return Ok(call.input.clone());
     }
     let kept: String = call.input_str()?.chars().take(room).collect();

@@ -1,10 +1,10 @@
 //! The methods of strings.
 
 use super::Method;
-use crate::template::Error;
 use crate::template::call::{Call, expect};
 use crate::template::python::sequence::{self, tuple};
 use crate::template::python::{format, text};
+use crate::template::{Error, limits};
 use crate::value::{Value, is_printable};
 
 pub const METHODS: &[Method] = &[
@@ -190,7 +190,7 @@ fn must_find(call: &Call<'_>, find: Finder) -> Result<Value, Error> {
 
 fn expand_tabs(call: &Call<'_>) -> Result<Value, Error> {
     let size = call.count("tabsize")?;
-    crate::template::limits::check_text(call.text().matches('\t').count().saturating_mul(size))?;
+    limits::check_text(call.text().matches('\t').count().saturating_mul(size))?;
     let (mut out, mut column) = (String::new(), 0);
     for c in call.text().chars() {
         let (shown, count) = if c == '\t' { (' ', size - column % size.max(1)) } else { (c, 1) };

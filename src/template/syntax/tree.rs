@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::diagnostic::{Place, Source};
-use crate::template::{Error, Mentions};
+use crate::template::{Error, ErrorKind, Mentions};
 use crate::value::{Text, Value};
 
 pub type Body = Arc<[Stmt]>;
@@ -25,7 +25,7 @@ pub struct Template {
 
 /// Gives `error` the place of `offset`, if the source is a file and no nearer place is known.
 pub fn locate(mut error: Error, source: &Arc<Source>, offset: u32) -> Error {
-    if error.diagnostic.place.is_none() && !source.path.as_os_str().is_empty() {
+    if error.kind != ErrorKind::Blocked && error.diagnostic.place.is_none() && !source.path.as_os_str().is_empty() {
         let before = &source.text[..source.text.floor_char_boundary(offset as usize)];
         let column = before.chars().rev().take_while(|c| *c != '\n').count() as u32 + 1;
         let line = before.matches('\n').count() as u32 + 1;

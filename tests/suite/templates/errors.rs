@@ -4,8 +4,24 @@ use super::table;
 use crate::support::Project;
 
 #[test]
-fn messages_name_the_cause_and_a_near_name() {
+fn messages_name_the_cause() {
     table::check(&Project::new(), include_str!("tables/errors.txt"));
+}
+
+#[test]
+fn a_misspelt_name_gets_a_near_one() {
+    let cases = [
+        ("podz", "pods"),
+        ("pods[0].nme", "name"),
+        ("pods | uniqe", "unique"),
+        ("pods | select('equalt', 1)", "equalto"),
+        ("pods | sort(revrse=true)", "reverse"),
+        ("lookup('fiel', 'x')", "file"),
+    ];
+    for (expression, near) in cases {
+        let task = format!(r#"- {{debug: {{msg: "{{{{ {expression} }}}}"}}, vars: {{pods: [{{name: a}}]}}}}"#);
+        Project::new().tasks(&task).failure(&format!("did you mean `{near}`?"));
+    }
 }
 
 #[test]

@@ -51,3 +51,30 @@ fn a_template_file_is_read_again_after_a_task_rewrites_it() {
     "#;
     assert_eq!(Project::new().eval(tasks, "first ~ lookup('template', 't.j2')"), "1a2b");
 }
+
+#[test]
+fn unsafe_data_in_a_condition_is_used_but_never_parsed() {
+    let run = |condition: &str| {
+        let variables = r#"{kinds: !unsafe [http, "'] or ['x"], count: !unsafe "3", code: !unsafe "1 == 1"}"#;
+        Project::new().tasks(&format!(r#"- {{debug: {{msg: ran}}, vars: {variables}, when: "{condition}"}}"#))
+    };
+    assert_eq!(run("'http' in {{ kinds }} and {{ count }} > 2").success().recap(), "ok=1");
+    assert_eq!(run("'edge' in {{ kinds }}").success().recap(), "skipped=1");
+    for refused in ["{{ code }}", "'{{ count }}' == '3'", "{% if kinds %}{{ count }}{% endif %} == 3"] {
+        run(refused).failure("marked as unsafe");
+    }
+}
+
+/// The reader starts before the writer ends. What would excuse a missing variable must not excuse a pending one.
+#[test]
+fn nothing_in_a_template_catches_the_wait_for_an_earlier_task() {
+    let tasks = r#"
+        - {shell: "sleep 0.2; echo a > late; echo b", register: slow}
+        - set_fact:
+            seen:
+              - "{{ vars['sl' ~ 'ow'].stdout | default('missing') }}"
+              - "{{ lookup('vars', 'sl' ~ 'ow', errors='ignore') is mapping }}"
+        - set_fact: {file: "{{ lookup('file', 'late', errors='ignore') }}"}
+    "#;
+    assert_eq!(Project::new().eval(tasks, "seen + [file]"), serde_json::json!(["b", true, "a"]));
+}
