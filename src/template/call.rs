@@ -8,7 +8,7 @@ use super::python::{literal, sequence};
 use crate::diagnostic::did_you_mean;
 use crate::value::{List, Map, Text, Value};
 
-pub type Function = fn(&Call<'_>) -> Result<Value, Error>;
+pub type Function<T = Value> = fn(&Call<'_>) -> Result<T, Error>;
 
 /// The arguments as the template wrote them.
 #[derive(Clone, Default)]

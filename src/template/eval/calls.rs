@@ -7,7 +7,7 @@ use super::output::Output;
 use super::scope::Scope;
 use super::{Render, Undefined, View, require};
 use crate::template::builtin::{Entry, Takes};
-use crate::template::call::{Arguments, Call};
+use crate::template::call::{Arguments, Call, Function};
 use crate::template::{Error, Found, Plugin, PluginKind, filters, tests};
 use crate::value::{List, Map, Text, Value};
 
@@ -49,7 +49,7 @@ impl Render<'_> {
 
     fn run_builtin<T>(
         &self,
-        entry: &'static Entry<fn(&Call<'_>) -> Result<T, Error>>,
+        entry: &'static Entry<Function<T>>,
         input: Value,
         arguments: Arguments,
     ) -> Result<T, Error> {

@@ -36,16 +36,14 @@ pub const FILTERS: &[Filter] = &[
     }),
     Filter::new("batch(linecount, fill_with=None)", "Lists of `linecount` items each.", batch).shallow(),
     Filter::new("slice(slices, fill_with=None)", "The items dealt into `slices` columns.", columns).shallow(),
-    Filter::new("union(other)", "The items that are in either list, once each.", |call| {
+    Filter::new("union(b)", "The items that are in either list, once each.", |call| {
         sets(call, |a, b| a.union(b).collect())
     }),
-    Filter::new("intersect(other)", "The items that are in both lists.", |call| {
+    Filter::new("intersect(b)", "The items that are in both lists.", |call| {
         sets(call, |a, b| a.intersection(b).collect())
     }),
-    Filter::new("difference(other)", "The items that are not in `other`.", |call| {
-        sets(call, |a, b| a.difference(b).collect())
-    }),
-    Filter::new("symmetric_difference(other)", "The items that are in only one of the lists.", |call| {
+    Filter::new("difference(b)", "The items that are not in `b`.", |call| sets(call, |a, b| a.difference(b).collect())),
+    Filter::new("symmetric_difference(b)", "The items that are in only one of the lists.", |call| {
         sets(call, |a, b| a.symmetric_difference(b).collect())
     }),
     Filter::new(
@@ -131,7 +129,7 @@ fn columns(call: &Call<'_>) -> Result<Value, Error> {
 /// Python promises no order here. Ours is that of the lists, but ascending for small integers, as Python's is.
 fn sets(call: &Call<'_>, operation: fn(&IndexSet<Value>, &IndexSet<Value>) -> List) -> Result<Value, Error> {
     let set = |value: &Value| sequence::iterate(value).map(|items| items.iter().cloned().collect::<IndexSet<_>>());
-    let result = operation(&set(&call.input)?, &set(call.arg("other"))?);
+    let result = operation(&set(&call.input)?, &set(call.arg("b"))?);
     match result.iter().map(Value::as_i64).collect::<Option<std::collections::BTreeSet<_>>>() {
         Some(integers) => Ok(integers.into_iter().collect()),
         None => Ok(result.into()),

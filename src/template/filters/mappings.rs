@@ -1,9 +1,11 @@
 //! Filters on mappings.
 
+use indexmap::IndexSet;
+
 use super::Filter;
 use super::lists::flatten;
 use crate::template::call::{Call, expect};
-use crate::template::eval::{Undefined, is_undefined, require};
+use crate::template::eval::{Undefined, is_undefined};
 use crate::template::python::sequence::{self, tuple};
 use crate::template::{Error, jmespath, limits};
 use crate::value::{List, Map, Value, map};
@@ -58,7 +60,7 @@ pub const FILTERS: &[Filter] = &[
     )
     .shallow(),
     Filter::new("attr(name)", "An attribute, and never an item.", |call| {
-        let found = call.render.own_attribute(require(&call.input)?, &call.str("name")?.into())?;
+        let found = call.render.own_attribute(&call.input, &call.str("name")?.into())?;
         Ok(found.unwrap_or_else(|| Undefined::because(format!("there is no attribute `{}`", call.arg("name")))))
     })
     .lenient(),
@@ -120,7 +122,7 @@ impl Merge<'_> {
         match (lower, upper) {
             (Value::Map(lower), Value::Map(upper)) if self.recursive => self.maps(lower, upper).into(),
             (Value::List(old), Value::List(new)) if self.lists != "replace" => {
-                let replaced: foldhash::HashSet<_> = new.iter().filter(|_| self.lists.ends_with("_rp")).collect();
+                let replaced: IndexSet<_> = new.iter().filter(|_| self.lists.ends_with("_rp")).collect();
                 let kept = old.iter().filter(|item| !replaced.contains(item));
                 match self.lists {
                     "keep" => lower.clone(),

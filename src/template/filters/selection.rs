@@ -1,6 +1,6 @@
 //! Filters that look at each item, or at an attribute of each: mapping, selecting, sorting and summing.
 
-use foldhash::HashSet;
+use indexmap::IndexSet;
 
 use super::Filter;
 use crate::diagnostic::Diagnostic;
@@ -197,7 +197,7 @@ fn extreme(call: &Call<'_>, beats: fn(&Value, &Value) -> Result<bool, Diagnostic
 }
 
 fn unique(call: &Call<'_>) -> Result<Value, Error> {
-    let mut seen = HashSet::default();
+    let mut seen = IndexSet::new();
     Ok(keyed(call)?.into_iter().filter(|(key, _)| seen.insert(key.clone())).map(|(_, item)| item).collect())
 }
 

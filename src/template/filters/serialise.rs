@@ -2,7 +2,7 @@
 
 use super::Filter;
 use crate::template::Error;
-use crate::template::call::Call;
+use crate::template::call::{Call, expect};
 use crate::template::python::{sequence, text};
 use crate::value::{JsonOptions, Text, Value};
 use crate::yaml::{self, DumpOptions};
@@ -37,11 +37,13 @@ pub const FILTERS: &[Filter] = &[
     Filter::new("from_yaml()", "The value of YAML text. Anything but text passes through.", |call| match &call.input {
         Value::Str(text) => Ok(yaml::parse(text)?),
         other => Ok(other.clone()),
-    }),
+    })
+    .lenient(),
     Filter::new("from_yaml_all()", "The value of each document of YAML text.", |call| match &call.input {
         Value::Str(text) => Ok(yaml::parse_all(text)?.into()),
         other => Ok(other.clone()),
-    }),
+    })
+    .lenient(),
 ];
 
 fn verbatim(text: String) -> Value {
@@ -76,7 +78,8 @@ fn json(call: &Call<'_>, mut options: JsonOptions) -> Result<String, Error> {
 }
 
 fn small(number: &Value) -> Result<Option<i32>, Error> {
-    Ok(sequence::optional_index(number)?.map(|number| number.clamp(-1, i32::MAX.into()) as i32))
+    let read = || expect(number, "an indent or width", "a number", Value::as_number).map(|number| number as i32);
+    (!number.is_null()).then(read).transpose()
 }
 
 fn dump(call: &Call<'_>, mut options: DumpOptions) -> Result<Value, Error> {

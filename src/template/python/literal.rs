@@ -37,6 +37,10 @@ pub fn unescape(body: &str) -> Option<String> {
                 length = escaped.bytes().take(3).take_while(|digit| matches!(digit, b'0'..=b'7')).count();
                 out.push(code_point(&escaped[..length], 8)?);
             }
+            'u' if let Some(joined) = surrogate_pair(escaped) => {
+                length = r"ud83d\ude00".len();
+                out.push(joined);
+            }
             'x' | 'u' | 'U' => {
                 length += [2, 4, 8]["xuU".find(letter)?];
                 out.push(code_point(escaped.get(1..length)?, 16)?);
@@ -49,6 +53,13 @@ pub fn unescape(body: &str) -> Option<String> {
         rest = &escaped[length..];
     }
     Some(out + rest)
+}
+
+/// The character that JSON writes as two escapes, such as `\ud83d\ude00`, given after the first backslash.
+fn surrogate_pair(escaped: &str) -> Option<char> {
+    let units = [escaped.get(1..5)?, escaped.get(5..11)?.strip_prefix("\\u")?]
+        .map(|digits| u16::from_str_radix(digits, 16).unwrap_or(0));
+    char::decode_utf16(units).next()?.ok().filter(|c| c.len_utf16() == 2)
 }
 
 /// The character that `\n`, `\t` and their like stand for.

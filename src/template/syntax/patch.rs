@@ -21,9 +21,10 @@ pub struct Patched {
 impl Patched {
     /// `header` is the length of what `source` starts with that is not to be parsed.
     pub fn new(source: &str, header: usize, dialect: &Dialect, config: &SyntaxConfig) -> Result<Patched, Fault> {
-        let masked = mask_backslashes(&source[header..]);
-        let mut survey = Survey { dialect, insertions: Vec::new(), elifs: 0 };
+        let mut masked = mask_backslashes(&source[header..]);
+        let mut survey = Survey { dialect, insertions: Vec::new(), blanks: Vec::new(), elifs: 0 };
         survey.template(&masked, config).map_err(|fault| Fault { at: fault.at + header as u32, ..fault })?;
+        survey.blanks.iter().for_each(|at| masked.replace_range(*at as usize..=*at as usize, " "));
         survey.insertions.sort_by_key(|(at, _)| *at);
 
         let mut patched = Patched { text: String::new(), insertions: Vec::new(), header: header as u32 };
@@ -60,6 +61,8 @@ type Tokens<'a> = [(Token<'a>, Span)];
 struct Survey<'a> {
     dialect: &'a Dialect,
     insertions: Vec<(u32, &'static str)>,
+    /// The offsets of one-character tokens to leave out.
+    blanks: Vec<u32>,
     elifs: usize,
 }
 
@@ -85,7 +88,12 @@ impl Survey<'_> {
     }
 
     fn statement(&mut self, tag: &Tokens<'_>) -> Result<(), Fault> {
-        let Some(((Token::Ident(keyword), span), rest)) = tag.split_first() else { return check_chains(tag) };
+        let Some(((Token::Ident(keyword), span), mut rest)) = tag.split_first() else { return check_chains(tag) };
+        // Jinja2 allows Python's colon, as in `{% if x: %}`.
+        if let [head @ .., (Token::Colon, colon)] = rest {
+            self.blanks.push(colon.start_offset);
+            rest = head;
+        }
         let refuse = |message: String| Err(Fault { message, at: span.start_offset });
         let needs = |name| refuse(format!("`{keyword}` needs `jinja2.ext.{name}` in the `jinja2_extensions` setting"));
         self.elifs += usize::from(*keyword == "elif");
@@ -121,18 +129,14 @@ impl Survey<'_> {
         }
     }
 
-    /// `+x` becomes `0+x`, which means the same wherever nothing binds more tightly on its left.
+    /// Leaves out each `+` that follows no operand.
     fn unary_plus(&mut self, tag: &Tokens<'_>) {
         use Token::*;
-        for (index, (_, span)) in tag.iter().enumerate().filter(|(_, (token, _))| matches!(token, Plus)) {
-            let previous = index.checked_sub(1).map(|before| &tag[before].0);
-            let opens = |token: &Token<'_>| {
-                matches!(token, ParenOpen | BracketOpen | Comma | Colon | Assign | Plus | Eq | Ne | Lt | Lte | Gt | Gte)
-                    || matches!(token, Ident("if" | "elif" | "else" | "and" | "or" | "not"))
-            };
-            if previous.is_none_or(opens) {
-                self.insertions.push((span.start_offset, " 0"));
-            }
+        let mut follows_operand = false;
+        for (token, span) in tag {
+            self.blanks.extend((matches!(token, Plus) && !follows_operand).then_some(span.start_offset));
+            follows_operand = matches!(token, Ident(_) | Str(_) | String(_) | Int(_) | Int128(_) | Float(_))
+                || nesting_change(token) < 0;
         }
     }
 }

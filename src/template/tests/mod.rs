@@ -8,11 +8,10 @@ mod version;
 
 use std::sync::LazyLock;
 
-use super::Error;
 use super::builtin::{Builtin, Catalogue};
-use super::call::Call;
+use super::call::Function;
 
-type Predicate = fn(&Call<'_>) -> Result<bool, Error>;
+type Predicate = Function<bool>;
 type Test = Builtin<Predicate>;
 
 pub static TESTS: LazyLock<Catalogue<Predicate>> =

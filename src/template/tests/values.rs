@@ -1,5 +1,7 @@
 //! Tests of a value's type, truth and relation to another.
 
+use indexmap::IndexSet;
+
 use super::Test;
 use crate::template::call::Call;
 use crate::template::eval::{Variables, View, is_callable, is_undefined};
@@ -86,7 +88,7 @@ fn leaves(call: &Call<'_>, divisor: &Value, remainder: i32) -> Result<bool, Erro
 
 fn is_subset(part: &Value, whole: &Value) -> Result<bool, Error> {
     let whole = sequence::iterate(whole)?;
-    let members: foldhash::HashSet<_> = whole.iter().collect();
+    let members: IndexSet<_> = whole.iter().collect();
     Ok(sequence::iterate(part)?.iter().all(|item| members.contains(item)))
 }
 

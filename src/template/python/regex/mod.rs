@@ -6,7 +6,7 @@ mod translate;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use fancy_regex::{RegexBuilder, RegexInput};
+use fancy_regex::{CompileError, RegexBuilder, RegexInput};
 pub use replacement::Replacement;
 
 use crate::template::Error;
@@ -14,6 +14,7 @@ use crate::template::cache::Cache;
 
 const CACHED_PATTERNS: usize = 512;
 const MOST_BACKTRACKS: usize = 10_000_000;
+const LARGEST_PROGRAM: usize = 32 << 20;
 const LONGEST_RESULT: usize = 256 << 20;
 
 /// The flags that can also be written at the start of a pattern, as `(?ims)`.
@@ -37,20 +38,29 @@ pub struct Regex {
     flags: Flags,
     plain: fancy_regex::Regex,
     /// The slower forms that some searches need, by [`Variant::index`].
-    variants: [OnceLock<Option<fancy_regex::Regex>>; 8],
+    variants: [OnceLock<fancy_regex::Result<fancy_regex::Regex>>; 16],
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Variant {
     /// The text ends in a newline, before which Python's `$` matches too.
     final_newline: bool,
+    /// The text is not all ASCII. Unicode's `\w` is so large that it is compiled only then.
+    unicode: bool,
     whole: bool,
     not_empty: bool,
 }
 
 impl Variant {
+    fn for_text(text: &str, pattern: &str) -> Variant {
+        let final_newline = text.ends_with('\n') && pattern.contains('$');
+        Variant { final_newline, unicode: pattern.contains('\\') && !text.is_ascii(), ..Variant::default() }
+    }
+
     fn index(self) -> usize {
-        usize::from(self.final_newline) | usize::from(self.whole) << 1 | usize::from(self.not_empty) << 2
+        [self.final_newline, self.unicode, self.whole, self.not_empty]
+            .into_iter()
+            .fold(0, |sum, on| sum * 2 + usize::from(on))
     }
 }
 
@@ -104,16 +114,16 @@ impl Regex {
     }
 
     pub fn find<'t>(&self, text: &'t str, anchor: Anchor) -> Result<Option<Match<'t>>, Error> {
-        let variant = Variant { whole: anchor == Anchor::Whole, ..Variant::default() };
+        let variant = Variant { whole: anchor == Anchor::Whole, ..Variant::for_text(text, &self.pattern) };
         self.run(RegexInput::new(text).anchored(anchor != Anchor::Anywhere), variant)
     }
 
     /// Python's `re.finditer`, in which an empty match may touch the match before it.
     pub fn find_all<'t>(&self, text: &'t str) -> impl Iterator<Item = Result<Match<'t>, Error>> {
-        let mut next = Some((0, false));
+        let (variant, mut next) = (Variant::for_text(text, &self.pattern), Some((0, false)));
         std::iter::from_fn(move || {
             let (from, after_empty) = next.take()?;
-            let found = self.find_from(text, from, after_empty).transpose()?;
+            let found = self.find_from(text, from, after_empty, variant).transpose()?;
             Some(found.inspect(|found| next = Some((found.range.end, found.range.is_empty()))))
         })
     }
@@ -136,31 +146,38 @@ impl Regex {
         Ok((out + &text[copied..], count))
     }
 
-    fn find_from<'t>(&self, text: &'t str, mut from: usize, after_empty: bool) -> Result<Option<Match<'t>>, Error> {
+    fn find_from<'t>(
+        &self,
+        text: &'t str,
+        mut from: usize,
+        after_empty: bool,
+        variant: Variant,
+    ) -> Result<Option<Match<'t>>, Error> {
         if after_empty {
             let Some(skipped) = text[from..].chars().next() else { return Ok(None) };
             let here = RegexInput::new(text).from_pos(from).anchored(true);
-            if let Some(found) = self.run(here, Variant { not_empty: true, ..Variant::default() })? {
+            if let Some(found) = self.run(here, Variant { not_empty: true, ..variant })? {
                 return Ok(Some(found));
             }
             from += skipped.len_utf8();
         }
-        self.run(RegexInput::new(text).from_pos(from), Variant::default())
+        self.run(RegexInput::new(text).from_pos(from), variant)
     }
 
     fn run<'t>(&self, input: RegexInput<'t, str>, variant: Variant) -> Result<Option<Match<'t>>, Error> {
         let text = input.haystack();
-        let variant = Variant { final_newline: text.ends_with('\n') && self.pattern.contains('$'), ..variant };
-        let regex = if variant == Variant::default() {
-            Some(&self.plain)
-        } else {
-            self.variants[variant.index()].get_or_init(|| build(&self.pattern, self.flags, variant).ok()).as_ref()
+        let gave_up = |cause: &fancy_regex::Error| {
+            Error::failed(format!("the regular expression `{}` gave up: {cause}", self.pattern))
         };
-        // A variant of a valid pattern is refused only if it can never match.
-        let Some(regex) = regex else { return Ok(None) };
-        let captures = regex
-            .captures_input(input)
-            .map_err(|cause| Error::failed(format!("the regular expression `{}` gave up: {cause}", self.pattern)))?;
+        let built =
+            || self.variants[variant.index()].get_or_init(|| build(&self.pattern, self.flags, variant)).as_ref();
+        let captures = match if variant == Variant::default() { Ok(&self.plain) } else { built() } {
+            Ok(regex) => regex.captures_input(input).map_err(|cause| gave_up(&cause))?,
+            Err(fancy_regex::Error::CompileError(cause)) if matches!(**cause, CompileError::PatternCanNeverMatch) => {
+                None
+            }
+            Err(cause) => return Err(gave_up(cause)),
+        };
         Ok(captures.and_then(|captures| {
             let groups = captures.iter().map(|group| group.map(|group| group.range())).collect();
             Some(Match { text, range: captures.get(0)?.range(), groups })
@@ -168,16 +185,16 @@ impl Regex {
     }
 }
 
-fn build(pattern: &str, flags: Flags, variant: Variant) -> Result<fancy_regex::Regex, String> {
-    let translated = translate::translate(pattern, variant.final_newline)?;
+fn build(pattern: &str, flags: Flags, variant: Variant) -> fancy_regex::Result<fancy_regex::Regex> {
+    let translated = translate::translate(pattern, variant)?;
     RegexBuilder::new(&if variant.whole { format!(r"(?:{translated})\z") } else { translated })
         .case_insensitive(flags.ignore_case)
         .multi_line(flags.multi_line)
         .dot_matches_new_line(flags.dot_all)
         .find_not_empty(variant.not_empty)
         .backtrack_limit(MOST_BACKTRACKS)
+        .delegate_size_limit(LARGEST_PROGRAM)
         .build()
-        .map_err(|cause| cause.to_string())
 }
 
 /// Python's `re.escape`.

@@ -1,22 +1,17 @@
 //! Rewrites a Python pattern for `fancy_regex`, where the two read the same text differently.
 
+use fancy_regex::{Error, ParseError};
+
+use super::Variant;
 use crate::template::python::literal::{code_point, control_escape};
 
-/// With `final_newline`, `$` also matches before a newline that ends the text.
-pub fn translate(pattern: &str, final_newline: bool) -> Result<String, String> {
-    let mut translator = Translator { rest: pattern, out: String::new(), verbose: false, ascii: false };
+pub(super) fn translate(pattern: &str, variant: Variant) -> Result<String, Error> {
+    let mut translator = Translator { rest: pattern, out: String::new(), verbose: false, ascii: !variant.unicode };
     while let Some(c) = translator.next() {
-        match c {
-            '\\' => translator.escape(false)?,
-            '[' => translator.class()?,
-            '(' => translator.group()?,
-            '{' => translator.repeat_or_brace(),
-            '$' if final_newline => translator.out += r"(?:$|(?=\n\z))",
-            '#' if translator.verbose => translator.rest = translator.rest.trim_start_matches(|c| c != '\n'),
-            c if translator.verbose && c.is_ascii_whitespace() => {}
-            ']' | '}' => translator.literal(c),
-            c => translator.out.push(c),
-        }
+        let position = pattern.len() - translator.rest.len() - c.len_utf8();
+        translator
+            .element(c, variant)
+            .map_err(|cause| Error::ParseError(position, ParseError::GeneralParseError(cause)))?;
     }
     Ok(translator.out)
 }
@@ -33,6 +28,21 @@ impl Translator<'_> {
         let c = self.rest.chars().next()?;
         self.rest = &self.rest[c.len_utf8()..];
         Some(c)
+    }
+
+    fn element(&mut self, first: char, variant: Variant) -> Result<(), String> {
+        match first {
+            '\\' => self.escape(false)?,
+            '[' => self.class()?,
+            '(' => self.group()?,
+            '{' => self.repeat_or_brace(),
+            '$' if variant.final_newline => self.out += r"(?:$|(?=\n\z))",
+            '#' if self.verbose => self.rest = self.rest.trim_start_matches(|c| c != '\n'),
+            c if self.verbose && c.is_ascii_whitespace() => {}
+            ']' | '}' => self.literal(first),
+            c => self.out.push(c),
+        }
+        Ok(())
     }
 
     fn literal(&mut self, c: char) {
@@ -111,6 +121,11 @@ impl Translator<'_> {
         };
         if extension.starts_with('#') {
             self.rest = extension.split_once(')').ok_or("unterminated comment")?.1;
+            return Ok(());
+        }
+        if let Some((name, rest)) = extension.strip_prefix('(').and_then(|condition| condition.split_once(')')) {
+            self.out += &if name.parse::<usize>().is_ok() { format!("(?({name})") } else { format!("(?(<{name}>)") };
+            self.rest = rest;
             return Ok(());
         }
         if extension.starts_with('<') && !extension[1..].starts_with(['=', '!']) {
