@@ -69,7 +69,7 @@ impl Candidate {
             let renewal = async {
                 sleep(self.retry_period()).await;
                 // Short enough that one hung request leaves time for another.
-                timeout(self.election.renew_deadline / 3, self.attempt()).await
+                timeout(self.election.renew_deadline / 2, self.attempt()).await
             };
             if matches!(timeout_at(end, renewal).await, Err(_) | Ok(Ok(Some(false)))) || Instant::now() >= end {
                 *self.term.0.lock() = None;

@@ -176,7 +176,7 @@ impl Reconcile<'_> {
         let succeeded = match report {
             Err(cause) => Err(Outcome::Failed(cause)),
             Ok(report) if !report.failures.is_empty() => Err(Outcome::of(&report, None, &secrets)),
-            Ok(report) => match self.prune(&journal).await {
+            Ok(report) => match self.prune(&report.recap, &journal).await {
                 Ok(pruned) => Ok((report, pruned)),
                 Err(error) => {
                     Err(Outcome::Failed(shorten(secrets.mask(&format!("Cannot prune: {error}")).into_owned())))
@@ -200,9 +200,11 @@ impl Reconcile<'_> {
         Conclusion { outcome, next, recap, journal, secrets }
     }
 
-    async fn prune(&self, journal: &Journal) -> Result<Option<ObjectRef>, Error> {
+    async fn prune(&self, recap: &Recap, journal: &Journal) -> Result<Option<ObjectRef>, Error> {
         let Controller { watch, shared, marks, .. } = self.controller;
-        if !watch.prune || self.job == Job::Finalizer || shared.config.options.check {
+        // A failure that was excused may be why an object went undeclared.
+        let is_whole = recap.ignored + recap.rescued == 0;
+        if !watch.prune || !is_whole || self.job == Job::Finalizer || shared.config.options.check {
             return Ok(None);
         }
         shared.swept.cancelled().await;

@@ -17,6 +17,7 @@ const WRITE_EACH: &str = "
       loop: '{{ read | default([]) }}'
     - fail:
       when: fails | default(false)
+      ignore_errors: '{{ excused | default(false) }}'
     ";
 
 #[test]
@@ -30,8 +31,14 @@ fn prune_deletes_only_what_it_created_and_no_longer_wants() {
     let _operator = app.start(&[]);
     app.until("Failure", "True");
     assert_eq!(present(), [true; 4], "a failed run prunes nothing");
-    app.patch(json!({"spec": {"fails": false}}));
+    app.patch(json!({"spec": {"excused": true}}));
     app.until("Ready", "True");
+    assert_eq!(present(), [true; 4], "nor does one whose failure was ignored");
+    app.patch(json!({"spec": {"fails": false}}));
+    eventually("a run has settled", || {
+        let converged = app.condition("Converged");
+        converged["observedGeneration"] == 4 && converged["status"] == "True"
+    });
     assert_eq!(present(), [true, false, true, true]);
 }
 

@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 use tokio::sync::{broadcast, mpsc};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::role::GROUP;
 use super::schedule::{Fault, Faults, WatchTrouble};
 use super::witness::Witness;
 use super::world::Upstream;
@@ -157,9 +158,18 @@ impl Stage {
             let parse = |bytes| serde_json::from_slice::<Value>(bytes).unwrap_or_default();
             self.witness.lock().write_succeeded(replica, request.uri().path(), &parse(request.body()), &parse(&body));
         }
-        *response.body_mut() = body.into();
+        let lists_groups = request.uri().path() == "/apis" && response.status().is_success();
+        *response.body_mut() = if lists_groups { with_few_groups(&body).into() } else { body.into() };
         Ok(response)
     }
+}
+
+/// Each start of the operator lists every kind that it knows of. Unused groups would double the cost of a trial.
+fn with_few_groups(discovery: &[u8]) -> String {
+    let mut discovery: Value = serde_json::from_slice(discovery).unwrap();
+    let groups = discovery["groups"].as_array_mut().unwrap();
+    groups.retain(|group| group["name"] == GROUP || group["name"] == "coordination.k8s.io");
+    discovery.to_string()
 }
 
 fn status(code: u16) -> Value {

@@ -17,10 +17,10 @@ use super::world::World;
 use crate::support::{Namespace, Process, Project, condition};
 
 /// Long, as it takes in restarts of the API server for other trials.
-const PATIENCE: Duration = Duration::from_secs(180);
-const POLL: Duration = Duration::from_millis(5);
+const PATIENCE: Duration = Duration::from_secs(300);
+const POLL: Duration = Duration::from_millis(10);
 /// The cluster is read again once writes have paused for so long, and anyway after ten times that.
-const LULL: Duration = Duration::from_millis(50);
+const LULL: Duration = Duration::from_millis(100);
 
 pub struct Ending {
     /// The resource and its children when the chain has settled, less what differs by chance.
@@ -162,11 +162,14 @@ impl Trial<'_> {
         let (url, proxy) = self.stage.listen(self.proxies.len());
         self.proxies.push(proxy);
         let kubeconfig =
-            self.ns.plane.kubeconfig_with(|config| config["clusters"][0]["cluster"] = json!({"server": url}));
+            self.ns.plane.kubeconfig_with(|config| config["clusters"][0]["cluster"]["server"] = url.into());
         let mut command = self.project.command(&["run", "--health-probe-bind-address=0", "--metrics-bind-address=0"]);
         if self.is_elected {
             command.args(["--leader-elect", "--leader-election-id=lock", "--leader-election-namespace", &self.ns.name]);
-            command.args(["--leader-elect-lease-duration=3s", "--leader-elect-renew-deadline=2s"]);
+            // Longer for each replica, so that on a slow machine one of them keeps the lease at last.
+            let deadline = 1 << self.proxies.len().min(5);
+            command.arg(format!("--leader-elect-renew-deadline={deadline}s"));
+            command.arg(format!("--leader-elect-lease-duration={}s", deadline + 1));
         }
         self.stage.replicas.lock().push(Process::spawn(command.env("KUBECONFIG", kubeconfig)));
     }
@@ -200,16 +203,14 @@ impl Trial<'_> {
             condition(&app, kind)["status"] == "True"
                 && condition(&app, kind)["observedGeneration"] == metadata["generation"]
         };
+        if !(is_current("Ready") && is_current("Converged") && condition(&app, "Running")["status"] == "False") {
+            return None;
+        }
         let children = self.children(&metadata["uid"]);
         let is_owned = |child: &Value| child["metadata"]["ownerReferences"][0]["uid"] == metadata["uid"];
         let passwords: Vec<_> = children.iter().filter_map(|child| child["data"]["password"].as_str()).collect();
         let is_whole = children.len() == 3 + app["spec"]["parts"].as_array()?.len() && children.iter().all(is_owned);
-        if !(is_current("Ready")
-            && is_current("Converged")
-            && is_whole
-            && passwords.len() == 2
-            && passwords[0] == passwords[1])
-        {
+        if !(is_whole && passwords.len() == 2 && passwords[0] == passwords[1]) {
             return None;
         }
         state["finalizers"] = metadata["finalizers"].clone();
@@ -225,7 +226,7 @@ impl Trial<'_> {
                 child["metadata"]["deletionTimestamp"]
             ]);
         }
-        (condition(&app, "Running")["status"] == "False").then_some(state)
+        Some(state)
     }
 
     /// Whether only the newest replica is left, with no run under way.
