@@ -102,6 +102,9 @@ impl Watches {
             }
             watches.entries.push(watch);
         }
+        if watches.entries.is_empty() {
+            watches.warnings.push(Diagnostic::new(format!("{} has no watches, so nothing will run", file.display())));
+        }
         Ok(watches)
     }
 }

@@ -130,3 +130,10 @@ fn a_playbook_runs_in_its_own_folder() {
     let _operator = app.launch(json!({}));
     eventually("the role has the playbook's variable", || app.config()["colour"] == "plum");
 }
+
+#[test]
+fn an_empty_watches_file_is_valid_but_warned_of() {
+    let app = App::new("[]", "");
+    app.project.write("watches.yaml", "---\n# nothing yet\n");
+    assert_mentions(&app.start(&[]).log(), &["has no watches"]);
+}

@@ -16,6 +16,7 @@ use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use schedule::{CHAINS, Chain, Fault, Faults};
@@ -36,7 +37,14 @@ fn play_all(
     let work = || {
         for index in std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|index| *index < count)
         {
-            match catch_unwind(AssertUnwindSafe(|| play(index))) {
+            let (start, ending) = (Instant::now(), catch_unwind(AssertUnwindSafe(|| play(index))));
+            println!(
+                "{}: {} in {:.1?}",
+                name(index),
+                if ending.is_ok() { "passed" } else { "FAILED" },
+                start.elapsed()
+            );
+            match ending {
                 Ok(ending) => {
                     ending.struck.iter().for_each(|fault| *struck.lock().entry(fault.name()).or_default() += 1)
                 }
