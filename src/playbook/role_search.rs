@@ -23,18 +23,12 @@ pub(super) fn find(
     settings: &Settings,
 ) -> Result<Found, Diagnostic> {
     let play = &context.play.folder;
-    let named = match name.rsplit_once('.').filter(|(collection, _)| collection.matches('.').count() == 1) {
-        Some(qualified) => vec![qualified],
-        None => context.collections.iter().map(|collection| (collection.as_str(), name)).collect(),
-    };
-    for (collection, short) in named {
-        let inside = Path::new("ansible_collections").join(collection.replace('.', "/")).join("roles").join(short);
-        let roots = std::iter::once(play.join("collections")).chain(settings.collections_path.iter().cloned());
-        if let Some(folder) =
-            roots.map(|root| root.join(&inside)).find(|folder| folder.is_dir() && !short.starts_with('/'))
-        {
-            return Ok(Found { folder, name: short.into(), collection: Some(collection.into()) });
-        }
+    let listed = context.collections.iter().map(|collection| format!("{collection}.{name}"));
+    let collection_roots =
+        || std::iter::once(play.join("collections")).chain(settings.collections_path.iter().cloned());
+    let mut qualified = std::iter::once(name.to_owned()).chain(listed).filter(|_| !name.contains('/'));
+    if let Some(found) = qualified.find_map(|name| collection_roots().find_map(|root| in_collection(&root, &name))) {
+        return Ok(found);
     }
     let roots = roots(beside, context, settings);
     let candidates: Vec<PathBuf> = roots.iter().map(|root| root.join(expand_path(name))).collect();
@@ -43,6 +37,14 @@ pub(super) fn find(
         None => Err(Diagnostic::not_found(format!("there is no role called `{name}`"))
             .with_help(similar_name(&candidates, name))),
     }
+}
+
+/// `qualified` is `NAMESPACE.COLLECTION.ROLE`, with a further part for each subfolder that the role is in.
+fn in_collection(root: &Path, qualified: &str) -> Option<Found> {
+    let [namespace, collection, role] = qualified.splitn(3, '.').collect::<Vec<_>>()[..] else { return None };
+    let folder = root.join(format!("ansible_collections/{namespace}/{collection}/roles/{}", role.replace('.', "/")));
+    let name = role.rsplit('.').next().filter(|name| !name.is_empty() && folder.is_dir())?;
+    Some(Found { folder, name: name.into(), collection: Some(format!("{namespace}.{collection}").into()) })
 }
 
 /// The folders in which a role that is in no collection is looked for.

@@ -85,6 +85,15 @@ fn only_an_import_in_an_included_file_looks_beside_it_first() {
 }
 
 #[test]
+fn a_collections_roles_may_be_in_subfolders() {
+    let project = Project::new();
+    let roles = "collections/ansible_collections/acme/ops/roles";
+    project.write(&format!("{roles}/v1/web/app/tasks/main.yml"), "- include_role: {name: v1.common}");
+    project.write(&format!("{roles}/v1/common/tasks/main.yml"), &log("role_name, ansible_collection_name"));
+    assert_eq!(project.eval("- import_role: {name: acme.ops.v1.web.app}", "log"), json!(["common", "acme.ops"]));
+}
+
+#[test]
 fn the_old_include_takes_variables_and_loops() {
     let project = Project::new();
     project.write("step.yml", &log("who ~ item | default('')"));
