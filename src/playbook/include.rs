@@ -10,7 +10,7 @@ use super::files::{Memo, Vars, Version, similar_name};
 use super::keywords::{BELOW_PLAY, COMMON, Keywords, written_vars};
 use super::list::{Step, TaskList};
 use super::loader::Loader;
-use super::role::RoleRequest;
+use super::role_request::RoleRequest;
 use super::task::{TaskAction, loops_of};
 use crate::diagnostic::{Diagnostic, Place, did_you_mean};
 use crate::modules::FreeForm;

@@ -17,6 +17,8 @@ mod loader;
 mod play;
 mod reach;
 mod role;
+mod role_definition;
+mod role_request;
 mod role_search;
 mod task;
 

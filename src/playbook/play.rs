@@ -9,7 +9,7 @@ use super::files::{Memo, Vars, Version};
 use super::keywords::{BELOW_PLAY, COMMON, Keywords, list_of, one_or_many, written_vars};
 use super::list::TaskList;
 use super::loader::Loader;
-use super::role::RoleRequest;
+use super::role_request::RoleRequest;
 use super::role_search::{Found, collection_of, normalised};
 use crate::diagnostic::{Diagnostic, Place, Source, did_you_mean};
 use crate::graph::Strategy;

@@ -1,6 +1,6 @@
-//! Roles: their files, their dependencies, and the variables that their tasks see.
+//! Places a role in a play: its steps, its handlers, and the variables that its tasks see.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::arguments::ModuleCall;
@@ -8,14 +8,14 @@ use super::builder::Builder;
 use super::context::Context;
 use super::files::{Vars, with_any_extension};
 use super::include::Target;
-use super::keywords::{BELOW_PLAY, COMMON, Keywords, is_among, list_of, texts};
 use super::list::{RoleStep, Step, StepKind, TaskList};
+use super::role_definition::{Definition, collections_of};
+use super::role_request::{ListedRole, RoleRequest};
 use super::role_search::{self, Found};
 use super::task::{Task, TaskAction};
-use crate::diagnostic::{Diagnostic, Place};
+use crate::diagnostic::Diagnostic;
 use crate::modules::Action;
 use crate::modules::control::VALIDATE_ARGUMENT_SPEC;
-use crate::template;
 use crate::value::{Map, Text, Value, map};
 use crate::yaml::Node;
 
@@ -34,120 +34,6 @@ pub struct Role {
     pub exposed_vars: Map,
     /// Equal for two uses of which the second is a duplicate.
     pub identity: Text,
-}
-
-pub(super) struct RoleRequest {
-    name: Text,
-    place: Place,
-    params: Vars,
-    /// The `vars` of a listed role, which like `params` make it no duplicate of another use.
-    own_vars: Option<Value>,
-    /// `tasks_from` and the like.
-    arguments: Map,
-    is_exposed: bool,
-    /// If `None`, the role's `meta/main.yml` decides.
-    allow_duplicates: Option<bool>,
-}
-
-impl RoleRequest {
-    /// An entry of a play's `roles`, or of a role's `dependencies`.
-    pub fn listed(name: Text, params: Vars, place: &Place) -> RoleRequest {
-        RoleRequest {
-            name,
-            place: place.clone(),
-            params,
-            own_vars: Some(Value::Null),
-            arguments: Map::new(),
-            is_exposed: true,
-            allow_duplicates: None,
-        }
-    }
-
-    pub fn included(arguments: &Map, is_import: bool, place: &Place) -> RoleRequest {
-        RoleRequest {
-            name: arguments.get("name").unwrap_or(&arguments["role"]).to_string().into(),
-            place: place.clone(),
-            params: Vars::default(),
-            own_vars: None,
-            arguments: arguments.clone(),
-            is_exposed: arguments["public"].to_flag().unwrap_or(is_import),
-            allow_duplicates: Some(arguments["allow_duplicates"].to_flag().unwrap_or(true)),
-        }
-    }
-
-    /// The file of `section` that was asked for, if one was.
-    fn chosen(&self, section: &str) -> Option<&str> {
-        self.arguments.get(&format!("{section}_from"))?.as_str()
-    }
-
-    fn missing(&self, section: &str) -> Result<(), Diagnostic> {
-        let Some(file) = self.chosen(section).filter(|file| *file != "main") else { return Ok(()) };
-        Err(Diagnostic::at(&self.place, format!("the role `{}` has no `{section}/{file}`", self.name)))
-    }
-
-    fn file(&self, folder: &Path, section: &str) -> Result<Option<PathBuf>, Diagnostic> {
-        let found = with_any_extension(&folder.join(section), self.chosen(section).unwrap_or("main"))
-            .find(|path| path.is_file());
-        if found.is_none() {
-            self.missing(section)?;
-        }
-        Ok(found)
-    }
-}
-
-/// An entry of `roles` or `dependencies`: a name, or a mapping of its name, keywords and parameters.
-struct ListedRole {
-    node: Node,
-    request: RoleRequest,
-}
-
-impl ListedRole {
-    fn parse(node: &Node) -> Result<ListedRole, Diagnostic> {
-        let mut params = Vars::default();
-        let mut name = Some(node);
-        if node.as_mapping().is_some() {
-            let entry = Keywords::of(node, "a role")?;
-            let given = entry.iter().filter(|(key, ..)| !is_among(key, &[COMMON, BELOW_PLAY, &["role"]]));
-            params = Vars {
-                values: given.map(|(key, _, value)| (key, value.to_value())).collect(),
-                sources: vec![node.clone()],
-            };
-            name = entry.get("role").or(entry.get("name"));
-        }
-        let name = texts(name).next().ok_or_else(|| Diagnostic::at(&node.place, "this entry names no role"))?;
-        let own_vars = Some(node.get("vars").map(Node::to_value).unwrap_or_default());
-        Ok(ListedRole {
-            node: node.clone(),
-            request: RoleRequest { own_vars, ..RoleRequest::listed(name, params, &node.place) },
-        })
-    }
-
-    fn context(&self, builder: &Builder<'_>, outer: &Context) -> Result<Context, Diagnostic> {
-        match Keywords::of(&self.node, "a role") {
-            Ok(keywords) => builder.loader.inherit(outer, keywords, |_| true),
-            Err(_) => Ok(outer.clone()),
-        }
-    }
-
-    fn is_templated(&self) -> bool {
-        template::is_template(&self.request.name.clone().into())
-    }
-}
-
-/// A role's files, read but not yet placed in a play.
-struct Definition {
-    found: Found,
-    meta: Option<Node>,
-    dependencies: Vec<(ListedRole, Option<Definition>)>,
-    /// These two include those of its dependencies.
-    defaults: Vars,
-    vars: Vars,
-}
-
-impl Definition {
-    fn meta(&self, key: &str) -> Option<&Node> {
-        self.meta.as_ref()?.get(key)
-    }
 }
 
 impl Builder<'_> {
@@ -189,49 +75,6 @@ impl Builder<'_> {
     ) -> Result<Vec<Step>, Diagnostic> {
         let definition = self.define(found, request, context, &mut Vec::new())?;
         self.place(&definition, request, request.is_exposed, context)
-    }
-
-    /// `chain` holds the folders of the roles that depend on this one.
-    fn define(
-        &mut self,
-        found: Found,
-        request: &RoleRequest,
-        outer: &Context,
-        chain: &mut Vec<PathBuf>,
-    ) -> Result<Definition, Diagnostic> {
-        let (loader, folder) = (self.loader, found.folder.clone());
-        if chain.contains(&folder) {
-            return Err(Diagnostic::at(&request.place, format!("the role `{}` depends on itself", request.name)));
-        }
-        loader.registry.plugins.add_folder(&folder)?;
-        let meta_file = with_any_extension(&folder.join("meta"), "main").find(|path| path.is_file());
-        let meta = meta_file.map(|path| loader.node(&path)).transpose()?;
-        let mut role =
-            Definition { found, meta, dependencies: Vec::new(), defaults: Vars::default(), vars: Vars::default() };
-        let context = Context { collections: collections_of(&role, outer), ..outer.clone() };
-        chain.push(folder.clone());
-        for entry in list_of(role.meta("dependencies").cloned().as_ref(), "roles")? {
-            self.count(entry)?;
-            let listed = ListedRole::parse(entry)?;
-            let mut dependency = None;
-            if !listed.is_templated() {
-                let found = role_search::find(&listed.request.name, Some(&folder), &context, loader.settings());
-                let defined =
-                    self.define(found.map_err(|error| error.or_at(&entry.place))?, &listed.request, &context, chain)?;
-                role.defaults.overlay(&defined.defaults, loader.settings());
-                role.vars.overlay(&defined.vars, loader.settings());
-                dependency = Some(defined);
-            }
-            role.dependencies.push((listed, dependency));
-        }
-        chain.pop();
-        for (section, vars) in [("defaults", &mut role.defaults), ("vars", &mut role.vars)] {
-            match loader.vars_named(&folder.join(section), request.chosen(section).unwrap_or("main"))? {
-                Some(own) => vars.overlay(&own, loader.settings()),
-                None => request.missing(section)?,
-            }
-        }
-        Ok(role)
     }
 
     fn place(
@@ -349,13 +192,4 @@ impl Builder<'_> {
             Task::plain(label, VALIDATE_ARGUMENT_SPEC.name.into(), TaskAction::Module(call), &spec.place, context);
         Ok(Some(self.loader.step(task)))
     }
-}
-
-/// Where a role's short names are looked for: its own collection, those that it lists, then those around it.
-fn collections_of(role: &Definition, outer: &Context) -> Vec<Text> {
-    let mut collections: Vec<Text> =
-        role.found.collection.iter().cloned().chain(texts(role.meta("collections"))).collect();
-    collections
-        .extend(outer.collections.iter().filter(|outer| !collections.contains(outer)).cloned().collect::<Vec<_>>());
-    collections
 }
