@@ -5,6 +5,7 @@
 // One group a layer: a module uses only those listed before it.
 mod diagnostic;
 mod disk;
+mod expand;
 mod process;
 mod secrets;
 mod value;
@@ -34,5 +35,8 @@ mod plane;
 mod check;
 
 mod cli;
+
+#[cfg(fuzzing)]
+pub mod fuzzing;
 
 pub use cli::main;

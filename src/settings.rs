@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use ini::Ini;
 
 use crate::diagnostic::Diagnostic;
+use crate::expand::expand_path;
 use crate::value::Value;
 
 #[derive(Clone, Default)]
@@ -19,6 +20,9 @@ pub struct Settings {
     /// `gathering = explicit`.
     pub explicit_gathering: bool,
     pub force_handlers: bool,
+    /// Accept `when: "'{{ text }}' == 'a'"` for unsafe text, which Ansible refuses. An operator must, since a
+    /// resource's text is unsafe only here.
+    pub quoted_data_in_conditions: bool,
     pub roles_path: Vec<PathBuf>,
     pub collections_path: Vec<PathBuf>,
     pub library: Vec<PathBuf>,
@@ -54,7 +58,7 @@ impl Settings {
             test_plugins: plugins("test_plugins", "ANSIBLE_TEST_PLUGINS", "test"),
             lookup_plugins: plugins("lookup_plugins", "ANSIBLE_LOOKUP_PLUGINS", "lookup"),
             inventory: config.split_paths(&["inventory"], &["ANSIBLE_INVENTORY"], ',').unwrap_or_default(),
-            vault_passwords: Vec::new(),
+            ..Settings::default()
         };
         let password_files = config.split_paths(&["vault_password_file"], &["ANSIBLE_VAULT_PASSWORD_FILE"], '\0');
         for file in password_files.unwrap_or_default() {
@@ -155,19 +159,5 @@ impl Config {
         let (text, base) = self.get(keys, variables)?;
         let items = text.split(separator).map(str::trim).filter(|item| !item.is_empty());
         Some(items.filter_map(|item| std::path::absolute(base.join(expand_path(item))).ok()).collect())
-    }
-}
-
-/// `path` with `$NAME`, `${NAME}` and a leading `~` expanded. An unset variable stays as it is written.
-pub fn expand_path(path: &str) -> PathBuf {
-    static VARIABLE: std::sync::LazyLock<regex::Regex> =
-        std::sync::LazyLock::new(|| regex::Regex::new(r"\$(?:([0-9A-Za-z_]+)|\{([^}]*)\})").expect("a valid pattern"));
-    let expanded = VARIABLE.replace_all(path, |found: &regex::Captures<'_>| {
-        let name = found.get(1).or(found.get(2)).map_or("", |name| name.as_str());
-        env::var(name).unwrap_or_else(|_| found[0].to_owned())
-    });
-    match (expanded.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/')), env::home_dir()) {
-        (Some(rest), Some(home)) => format!("{}{rest}", home.display()).into(),
-        _ => expanded.into_owned().into(),
     }
 }

@@ -8,14 +8,14 @@ use super::Level;
 use super::walk::Walk;
 use crate::diagnostic::{Diagnostic, Place};
 use crate::modules::Action;
-use crate::modules::plugins::{Needs, Origin};
+use crate::modules::plugins::Needs;
 use crate::playbook::{ModuleCall, Task};
 
 impl Walk<'_> {
     pub(super) fn programs(&mut self, task: &Task, call: &ModuleCall) {
         let module = match &call.action {
             Action::Plugin(plugin) => {
-                return self.needs_for_plugin("module", &task.action_name, &plugin.origin(), &task.place);
+                return self.needs_for_plugin("module", &task.action_name, plugin.needs(), &task.place);
             }
             Action::Native(module) => module.short_name(),
         };
@@ -42,8 +42,8 @@ impl Walk<'_> {
         self.findings.add(Level::Needs, "program", Diagnostic::at(place, format!("the program `{program}`")));
     }
 
-    pub(super) fn needs_for_plugin(&mut self, noun: &str, name: &str, origin: &Origin, place: &Place) {
-        let (code, needed) = match origin.needs {
+    pub(super) fn needs_for_plugin(&mut self, noun: &str, name: &str, needs: Needs, place: &Place) {
+        let (code, needed) = match needs {
             Needs::Nothing => return,
             Needs::Interpreter => ("program", "the interpreter of its `#!` line"),
             Needs::Python => ("python", "Python"),

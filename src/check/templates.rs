@@ -3,6 +3,7 @@
 use super::Level;
 use super::walk::Walk;
 use crate::diagnostic::{Diagnostic, Place, Source, did_you_mean};
+use crate::modules::Registry;
 use crate::playbook::{Reached, Task, Written};
 use crate::template::{self, Mentions, PluginKind};
 
@@ -43,26 +44,15 @@ impl Walk<'_> {
             (PluginKind::Lookup, "lookup", &lookups),
         ];
         for (kind, noun, names) in kinds.into_iter().filter(|(.., names)| !names.is_empty()) {
-            let known = self.loader.engine.names(kind);
-            let built_in = template::reference(kind);
-            let is_built_in = |name: &str| {
-                let short = |name: &'static str| name.rsplit('.').next();
-                let spellings = || built_in.iter().flat_map(|entry| entry.aliases.iter().copied().chain([entry.name]));
-                known.iter().any(|known| known.as_str() == name)
-                    && spellings().any(|ours| short(ours) == name.rsplit('.').next())
-            };
-            for name in names.iter().filter(|name| !is_built_in(name)) {
-                let is_known = known.contains(name);
-                let is_ours =
-                    |file: &std::path::Path| is_known && file.iter().any(|part| part == "ansible_collections");
-                match self.loader.registry.plugins.origin(kind, name).filter(|origin| !is_ours(&origin.file)) {
-                    Some(origin) => self.needs_for_plugin(noun, name, &origin, &locate(written, name)),
-                    None if is_known => {}
-                    None => {
-                        let error =
-                            Diagnostic::at(&locate(written, name), format!("there is no {noun} named `{name}`"));
-                        self.would_fail("template", error.with_help(did_you_mean(name, &known)));
-                    }
+            let (known, ours) = (self.loader.engine.names(kind), Registry::reference(kind));
+            let spellings = || ours.iter().flat_map(|entry| entry.aliases.iter().copied().chain([entry.name]));
+            let is_ours = |name: &str| spellings().any(|ours| ours.rsplit('.').next() == name.rsplit('.').next());
+            for name in names.iter().filter(|name| !(known.contains(name) && is_ours(name))) {
+                if let Some(needs) = self.loader.registry.plugins.needs(kind, name) {
+                    self.needs_for_plugin(noun, name, needs, &locate(written, name));
+                } else {
+                    let error = Diagnostic::at(&locate(written, name), format!("there is no {noun} named `{name}`"));
+                    self.would_fail("template", error.with_help(did_you_mean(name, &known)));
                 }
             }
         }

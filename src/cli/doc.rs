@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use crate::diagnostic::{Diagnostic, did_you_mean};
 use crate::modules::{FreeForm, Module, Param, Registry, Type};
-use crate::template::{self, PluginKind, Reference};
+use crate::template::{PluginKind, Reference};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -19,7 +19,7 @@ const KINDS: [(PluginKind, &str); 3] =
 pub fn execute(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let name = arguments.name.as_str();
     let text = match KINDS.iter().find(|(_, title)| title.eq_ignore_ascii_case(name)) {
-        Some((kind, title)) => page(title, &table(template::reference(*kind))),
+        Some((kind, title)) => page(title, &table(Registry::reference(*kind))),
         None if name == "modules" => page("Modules", &modules().map(module).collect::<Vec<_>>().join("\n")),
         None => entries_called(name)?,
     };
@@ -48,11 +48,11 @@ fn entries_called(name: &str) -> Result<String, Diagnostic> {
     let mut entries: Vec<String> = modules().filter(|known| answers(known.name, known.aliases)).map(module).collect();
     for (kind, title) in KINDS {
         let found: Vec<_> =
-            template::reference(kind).into_iter().filter(|known| answers(known.name, known.aliases)).collect();
+            Registry::reference(kind).into_iter().filter(|known| answers(known.name, known.aliases)).collect();
         entries.extend((!found.is_empty()).then(|| format!("## {title}\n\n{}", table(found))));
     }
     if entries.is_empty() {
-        let plugins = KINDS.iter().flat_map(|(kind, _)| template::reference(*kind)).map(|known| short(known.name));
+        let plugins = KINDS.iter().flat_map(|(kind, _)| Registry::reference(*kind)).map(|known| short(known.name));
         let help = did_you_mean(name, plugins.chain(Registry::native_names()));
         return Err(Diagnostic::new(format!("nothing is called `{name}`")).with_help(help));
     }

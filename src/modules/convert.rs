@@ -1,8 +1,8 @@
 //! Ansible's lenient conversions of an argument to its declared type.
 
 use super::Type;
+use crate::expand::expand_path;
 use crate::key_value;
-use crate::settings::expand_path;
 use crate::value::{Text, Value};
 
 impl Type {

@@ -8,7 +8,7 @@ use super::{Args, Call, Failure, FreeForm, Module, Outcome, builtin, control, ku
 use crate::diagnostic::Diagnostic;
 use crate::graph::Footprint;
 use crate::secrets::Secrets;
-use crate::template::Engine;
+use crate::template::{self, Engine, PluginKind, Reference};
 use crate::value::{Map, Text};
 
 /// Our modules, and the project's own.
@@ -37,6 +37,11 @@ impl Registry {
 
     pub fn native() -> impl Iterator<Item = &'static Module> {
         [control::MODULES, builtin::MODULES, kubernetes::MODULES, operator::MODULES].into_iter().flatten().copied()
+    }
+
+    /// Every filter, test or lookup that is ours.
+    pub fn reference(kind: PluginKind) -> Vec<Reference> {
+        template::reference(kind).into_iter().chain(kubernetes::plugin_reference(kind)).collect()
     }
 
     pub fn native_names() -> impl Iterator<Item = &'static str> {

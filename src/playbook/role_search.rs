@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use super::context::Context;
 use super::files::similar_name;
 use crate::diagnostic::Diagnostic;
-use crate::settings::{Settings, expand_path};
+use crate::expand::expand_path;
+use crate::settings::Settings;
 use crate::value::Text;
 
 pub(super) struct Found {

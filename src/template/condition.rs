@@ -55,30 +55,48 @@ fn holds(context: &Context<'_>, expression: &Parsed) -> Result<bool, Error> {
     Ok(context.render(expression.as_ref().map_err(Error::clone)?, Conversion::Never)?.is_truthy())
 }
 
-/// Evaluates `'a' in {{ list }}` when the list is unsafe, as a resource's fields are here but not upstream.
-/// Each `{{ }}` becomes a variable, so none of it is parsed as code. That works for anything but text.
+/// Evaluates `'a' in {{ list }}` or `'{{ name }}' == 'a'` when the value is unsafe, as a resource's fields are here
+/// but not upstream. Each `{{ }}` becomes a variable, so none of it is parsed as code.
 fn holds_with_data(outer: &Context<'_>, source: &str) -> Result<bool, Error> {
-    let (mut expression, mut data, mut rest) = (String::new(), Map::new(), source);
+    let (mut expression, mut data, mut quote, mut rest) = (String::new(), Map::new(), None, source);
     while let Some((code, tail)) = rest.split_once("{{") {
         let (tag, tail) = tail.split_once("}}").ok_or_else(refusal)?;
-        let value = match outer.expand(&format!("{{{{{tag}}}}}").into())? {
-            Value::Str(text) => literal::parse(&text).filter(|value| value.as_str().is_none()).ok_or_else(refusal)?,
-            other => other,
-        };
+        copy_code(code, &mut quote, &mut expression);
         let name = format!("__data_{}", data.len());
-        expression += &format!("{code} {name} ");
+        let value = match (outer.expand(&format!("{{{{{tag}}}}}").into())?, quote) {
+            (_, Some(_)) if !outer.engine.settings().quoted_data_in_conditions => return Err(refusal()),
+            (Value::Null, Some(_)) => "".into(),
+            (Value::Str(text), None) => constant(&text).ok_or_else(refusal)?,
+            (value, _) => value,
+        };
+        expression += &quote.map_or_else(|| format!(" {name} "), |quote| format!("{quote} ~ {name} ~ {quote}"));
         data.insert(name, value.into_unsafe());
         rest = tail;
     }
-    let parsed = outer.engine.parse_expression(&(expression + rest).into()).map_err(|_| refusal())?;
-    // A name that is not mentioned stood between quotes.
-    let is_mentioned = |name: &Value| parsed.mentions.variables.iter().any(|known| *name == known.as_str());
-    if !data.keys().all(is_mentioned) {
-        return Err(refusal());
-    }
+    copy_code(rest, &mut quote, &mut expression);
+    let parsed = outer.engine.parse_expression(&expression.into()).map_err(|_| refusal())?;
     let mut context = Context::new(outer.engine, outer.host, outer.budget);
     context.overrides = Some(data);
     holds(&context, &Ok(parsed))
+}
+
+/// Puts each string literal in brackets, so that it stays one operand when data is joined into it.
+fn copy_code(code: &str, quote: &mut Option<char>, expression: &mut String) {
+    let mut is_escaped = false;
+    for character in code.chars() {
+        let opens = quote.is_none() && matches!(character, '\'' | '"');
+        let closes = *quote == Some(character) && !is_escaped;
+        expression.extend(opens.then_some('(').into_iter().chain([character]).chain(closes.then_some(')')));
+        if opens || closes {
+            *quote = opens.then_some(character);
+        }
+        is_escaped = character == '\\' && !is_escaped;
+    }
+}
+
+/// What `text` would be as code, if that is a constant and not text.
+fn constant(text: &str) -> Option<Value> {
+    text.trim().parse().ok().map(Value::Bool).or_else(|| literal::parse(text).filter(|value| value.as_str().is_none()))
 }
 
 fn refusal() -> Error {

@@ -10,10 +10,10 @@ use jiff::tz::TimeZone;
 
 use super::eval::{Context, Conversion};
 use super::python::dates;
-use super::python::path::expand_user;
 use super::syntax::{self, Dialect, Parsed};
 use super::{CACHE_ENTRY_BYTES, Engine, Error, Host, Mentions, Outside};
 use crate::diagnostic::Diagnostic;
+use crate::expand::expand_user;
 use crate::value::{Map, Text, Value, map};
 use crate::yaml;
 

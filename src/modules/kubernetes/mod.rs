@@ -25,7 +25,7 @@ mod wait;
 use std::sync::Arc;
 
 use super::Module;
-use crate::template::{Engine, Error, Host, Plugin, PluginKind};
+use crate::template::{Builtin, Engine, Error, Host, PluginKind, Reference};
 use crate::value::{Map, Value};
 
 pub static MODULES: &[&Module] = &[
@@ -51,18 +51,47 @@ pub static MODULES: &[&Module] = &[
     &helm::plugin::INFO,
 ];
 
+type Function = fn(&dyn Host, &[Value], &Map) -> Result<Value, Error>;
+
+static PLUGINS: [(PluginKind, Builtin<Function>); 3] = [
+    (
+        PluginKind::Lookup,
+        Builtin::new(
+            "kubernetes.core.k8s(kind, api_version='v1', resource_name, namespace, label_selector, field_selector, resource_definition, src, cluster_info)",
+            "The objects that match, or with `cluster_info` the server's `api_groups` or `version`.",
+            lookup::k8s,
+        ),
+    ),
+    (
+        PluginKind::Lookup,
+        Builtin::new(
+            "kubernetes.core.kustomize(dir='.', binary_path, enable_helm=False, environment)",
+            "What `kustomize build`, else `kubectl kustomize`, prints.",
+            kustomize::lookup,
+        ),
+    ),
+    (
+        PluginKind::Filter,
+        Builtin::new(
+            "kubernetes.core.k8s_config_resource_name()",
+            "The name that `append_hash` gives a ConfigMap or a Secret.",
+            config_resource_name,
+        ),
+    ),
+];
+
 /// Adds this collection's lookups and filters.
 pub fn register_plugins(engine: &Engine) {
-    let plugins: [(PluginKind, &str, Plugin); 3] = [
-        (PluginKind::Lookup, "k8s", Arc::new(lookup::k8s)),
-        (PluginKind::Lookup, "kustomize", Arc::new(kustomize::lookup)),
-        (PluginKind::Filter, "k8s_config_resource_name", Arc::new(config_resource_name)),
-    ];
-    for (kind, name, plugin) in plugins {
+    for (kind, plugin) in &PLUGINS {
+        let name = plugin.name().trim_start_matches("kubernetes.core.");
         for collection in ["", "kubernetes.core.", "community.kubernetes."] {
-            engine.register(kind, &format!("{collection}{name}"), plugin.clone());
+            engine.register(*kind, &format!("{collection}{name}"), Arc::new(plugin.run));
         }
     }
+}
+
+pub fn plugin_reference(kind: PluginKind) -> impl Iterator<Item = Reference> {
+    PLUGINS.iter().filter(move |(own, _)| *own == kind).map(|(_, plugin)| plugin.reference())
 }
 
 fn config_resource_name(_host: &dyn Host, args: &[Value], _options: &Map) -> Result<Value, Error> {

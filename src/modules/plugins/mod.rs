@@ -22,7 +22,7 @@ use crate::settings::Settings;
 use crate::template::{Engine, Plugin, PluginKind};
 use collections::Collections;
 use discovery::Kind;
-pub use provider::{Needs, Origin};
+pub use provider::Needs;
 use provider::{Provider, Runtime, Variants};
 
 /// In seconds, it replaces both time limits below.
@@ -98,10 +98,9 @@ impl Plugins {
         Some(Arc::new(PluginModule(self.catalogue.find(Kind::Module, qualified_name)?)))
     }
 
-    /// The plugin of this name, if there is one. It is what a template gets unless it is from a collection and we
-    /// have one of that name built in.
-    pub fn origin(&self, kind: PluginKind, name: &str) -> Option<Origin> {
-        Some(self.catalogue.find(kind.into(), name)?.origin())
+    /// What the plugin of this name needs, if there is such a plugin.
+    pub fn needs(&self, kind: PluginKind, name: &str) -> Option<Needs> {
+        Some(self.catalogue.find(kind.into(), name)?.needs())
     }
 
     fn load(&self, kind: Kind, folder: &Path) -> Result<(), Diagnostic> {
@@ -147,8 +146,8 @@ impl PluginModule {
         self.0.run(call).await
     }
 
-    pub fn origin(&self) -> Origin {
-        self.0.origin()
+    pub fn needs(&self) -> Needs {
+        self.0.needs()
     }
 }
 

@@ -31,12 +31,6 @@ pub enum Code {
     Program,
 }
 
-/// Where a plugin comes from, for `check`.
-pub struct Origin {
-    pub file: PathBuf,
-    pub needs: Needs,
-}
-
 /// What must be installed for a plugin to run, besides any packages of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Needs {
@@ -92,15 +86,15 @@ impl Variants {
         search_path.iter().find_map(in_home).unwrap_or(&self.first).clone()
     }
 
-    pub fn origin(&self) -> Origin {
-        let file = self.first.file.clone();
-        let needs = match &self.first.code {
+    pub fn needs(&self) -> Needs {
+        match &self.first.code {
             Code::Script(_) => Needs::Nothing,
             Code::Program => Needs::Interpreter,
-            Code::Python(_) if discovery::read(&file).is_ok_and(|text| python::source::is_pure(&text)) => Needs::Python,
+            Code::Python(_) if discovery::read(&self.first.file).is_ok_and(|text| python::source::is_pure(&text)) => {
+                Needs::Python
+            }
             Code::Python(_) => Needs::Ansible,
-        };
-        Origin { file, needs }
+        }
     }
 
     pub fn call(&self, kind: PluginKind, host: &dyn Host, args: &[Value], options: &Map) -> Result<Value, Error> {

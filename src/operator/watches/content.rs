@@ -98,7 +98,7 @@ fn not_found(what: &str, name: &str, tried: &[PathBuf]) -> Diagnostic {
 impl Content {
     /// `vars` are the watch's, which static imports may use. A role finds its siblings first.
     pub fn loader(&self, settings: &Settings, vars: Map) -> Result<Arc<Loader>, Diagnostic> {
-        let mut settings = settings.clone();
+        let mut settings = Settings { quoted_data_in_conditions: true, ..settings.clone() };
         if let Content::Role(folder) = self {
             settings.roles_path.splice(..0, folder.parent().map(Path::to_owned));
         }

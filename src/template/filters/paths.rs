@@ -19,10 +19,10 @@ pub const FILTERS: &[Filter] = &[
         Ok(path::normalize(call.input_str()?).into())
     }),
     Filter::new("expanduser()", "With `~` replaced by a home folder.", |call| {
-        Ok(path::expand_user(call.input_str()?).into())
+        Ok(crate::expand::expand_user(call.input_str()?).into())
     }),
     Filter::new("expandvars()", "With `$NAME` replaced from the environment.", |call| {
-        Ok(path::expand_variables(call.input_str()?).into())
+        Ok(crate::expand::expand_variables(call.input_str()?).into())
     }),
     Filter::new("path_join()", "A list of parts as one path.", |call| match &call.input {
         Value::Str(_) => Ok(call.input.clone()),

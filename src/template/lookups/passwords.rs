@@ -12,7 +12,6 @@ use super::options::{Options, text_terms};
 use super::within_limit;
 use crate::disk;
 use crate::template::python::crypt::Scheme;
-use crate::template::python::path;
 use crate::template::python::random::Random;
 use crate::template::{Error, LookupCall, Outside};
 use crate::value::Value;
@@ -143,7 +142,7 @@ pub fn password(call: &LookupCall<'_>) -> Result<Vec<Value>, Error> {
             Stored::completed(None, &options)?
         } else {
             call.host.before(Outside::Anything)?;
-            Stored::kept_in(&call.host.work_dir().join(path::expand_user(&file)), &options)?
+            Stored::kept_in(&call.host.work_dir().join(crate::expand::expand_user(&file)), &options)?
         };
         call.host.secrets().add(stored.password.as_bytes());
         Ok(Value::from(match options.text("encrypt") {

@@ -1,5 +1,6 @@
 //! The task language, through `understudy play`. Expected values are Ansible's, except where a test says otherwise.
 
+mod conditions;
 mod equivalence;
 mod errors;
 mod generator;

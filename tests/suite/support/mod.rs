@@ -10,7 +10,7 @@ mod waiting;
 
 use std::sync::LazyLock;
 
-pub use namespace::{Namespace, Request, condition};
+pub use namespace::{Namespace, condition};
 pub use node::Node;
 pub use operator::Operator;
 pub use plane::{Plane, plane};

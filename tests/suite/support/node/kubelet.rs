@@ -43,7 +43,9 @@ pub async fn serve(listener: TcpListener, node: Arc<State>) {
     let folder = node.namespace.plane.folder();
     let certificate = CertificateDer::from_pem_file(folder.join("tls.crt")).unwrap();
     let key = PrivateKeyDer::from_pem_file(folder.join("tls.key")).unwrap();
-    let tls = rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate], key).unwrap();
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let tls = rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();
+    let tls = tls.with_no_client_auth().with_single_cert(vec![certificate], key).unwrap();
     let tls = tokio_rustls::TlsAcceptor::from(Arc::new(tls));
     let app = axum::Router::new()
         .route("/exec/{namespace}/{pod}/{container}", any(exec))
