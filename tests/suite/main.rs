@@ -4,6 +4,7 @@ mod support;
 
 mod builtin;
 mod check;
+mod container;
 mod dev;
 mod kubernetes;
 mod language;
