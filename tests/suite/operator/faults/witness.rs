@@ -41,9 +41,7 @@ impl Witness {
         match stored["kind"].as_str() {
             Some("Lease") => self.leader = self.leader.max(replica),
             Some("App") if path.ends_with("/status") => self.status_written(stored),
-            Some("App") if sent["metadata"]["finalizers"].to_string().contains(FINALIZER) => {
-                drop(self.guarded.insert(uid))
-            }
+            Some("App") if sent["metadata"]["finalizers"].to_string().contains(FINALIZER) => self.guarded.extend([uid]),
             Some("App") => self.require(self.bidden_farewell.contains(&uid), "a finalizer outlasts its role", stored),
             Some("Secret") => {
                 let password = &stored["data"]["password"];

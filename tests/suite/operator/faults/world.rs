@@ -36,7 +36,8 @@ impl World {
         let authority = reqwest::Certificate::from_pem(&read("ca.crt")).unwrap();
         let _context = runtime().enter();
         let upstream = Upstream {
-            client: reqwest::Client::builder().no_proxy().tls_certs_only([authority]).build().unwrap(),
+            // On one shared HTTP/2 connection, a watch that is left unread would hold up every other trial.
+            client: reqwest::Client::builder().http1_only().no_proxy().tls_certs_only([authority]).build().unwrap(),
             server: plane.server().to_owned(),
             token: config["users"][0]["user"]["token"].as_str().unwrap().to_owned(),
         };
