@@ -21,6 +21,7 @@ mod template;
 
 mod graph;
 
+mod backup;
 mod cluster;
 
 mod modules;

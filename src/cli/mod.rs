@@ -1,5 +1,6 @@
 //! The command line: one file per command.
 
+mod backup;
 mod check;
 mod dev;
 mod doc;
@@ -37,6 +38,8 @@ enum Command {
     Dev(dev::Arguments),
     /// Print the reference of a module, filter, test or lookup
     Doc(doc::Arguments),
+    /// List, verify and extract stored backups, with no cluster
+    Backup(backup::Arguments),
     /// Start a throw-away control plane
     #[command(hide = true)]
     Plane(plane::Arguments),
@@ -52,6 +55,7 @@ impl Command {
             Command::Check(arguments) => check::execute(&arguments),
             Command::Doc(arguments) => doc::execute(&arguments),
             Command::Dev(arguments) => dev::execute(arguments).await,
+            Command::Backup(arguments) => backup::execute(arguments).await,
             Command::Plane(arguments) => plane::execute(arguments).await,
             Command::Version => version::execute(),
         }

@@ -32,6 +32,7 @@ static BY_NAME: LazyLock<HashMap<&str, &Module>> = LazyLock::new(|| {
 impl Registry {
     pub fn new(engine: &Arc<Engine>) -> Result<Registry, Diagnostic> {
         kubernetes::register_plugins(engine);
+        crate::backup::register_plugins(engine);
         Ok(Registry { plugins: Plugins::new(engine)? })
     }
 

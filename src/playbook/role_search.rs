@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::context::Context;
 use super::files::similar_name;
+use crate::backup::shipped_role;
 use crate::diagnostic::Diagnostic;
 use crate::expand::expand_path;
 use crate::settings::Settings;
@@ -30,6 +31,9 @@ pub(super) fn find(
     let mut qualified = std::iter::once(name.to_owned()).chain(listed).filter(|_| !name.contains('/'));
     if let Some(found) = qualified.find_map(|name| collection_roots().find_map(|root| in_collection(&root, &name))) {
         return Ok(found);
+    }
+    if let Some(folder) = shipped_role(name)? {
+        return Ok(Found { folder, name: name.into(), collection: None });
     }
     let roots = roots(beside, context, settings);
     let candidates: Vec<PathBuf> = roots.iter().map(|root| root.join(expand_path(name))).collect();

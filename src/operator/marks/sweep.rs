@@ -19,10 +19,11 @@ const LISTS_AT_ONCE: usize = 4;
 /// From a folder of collections down to a task file in a subfolder of one of their roles, and some to spare.
 const DEEPEST_TASK_FILE: usize = 10;
 
-/// Whether any YAML file under `folders` gives a `hold` argument. Tasks can be included by computed names, so the
-/// text is the only sure guide. It spares the API server a list of every kind for all the projects that do not.
+/// Whether any YAML file under `folders` gives a `hold` argument, or names our backup roles, which do. Tasks can be
+/// included by computed names, so the text is the only sure guide. It spares the API server a list of every kind for
+/// all the projects that do not.
 pub fn may_hold<'a>(folders: impl IntoIterator<Item = &'a Path>) -> bool {
-    let argument = Regex::new(r#"(?-u)\bhold["']?\s*[:=]"#).expect("the pattern is valid");
+    let argument = Regex::new(r#"(?-u)\bhold["']?\s*[:=]|\bunderstudy\.backup\b"#).expect("the pattern is valid");
     let entries =
         folders.into_iter().flat_map(|folder| WalkDir::new(folder).follow_links(true).max_depth(DEEPEST_TASK_FILE));
     entries

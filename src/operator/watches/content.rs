@@ -55,8 +55,8 @@ impl Search {
 
     pub(super) fn role(&self, name: &str) -> Result<Content, Diagnostic> {
         let candidates = self.role_candidates(name);
-        let found = candidates.iter().find(|folder| folder.is_dir());
-        found.map(|folder| Content::Role(folder.clone())).ok_or_else(|| not_found("role", name, &candidates))
+        let found = candidates.iter().find(|folder| folder.is_dir()).cloned().or(crate::backup::shipped_role(name)?);
+        found.map(Content::Role).ok_or_else(|| not_found("role", name, &candidates))
     }
 
     fn role_candidates(&self, name: &str) -> Vec<PathBuf> {

@@ -1,0 +1,72 @@
+//! How a step of a Job tells its outcome: in its log, and in a termination message that ends up in a status.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use crate::secrets::MASK;
+
+/// The kubelet shares 12 KiB among a Pod's messages, and a Job has up to ten containers.
+const MESSAGE_BYTES: usize = 1200;
+/// A variable with one of these in its name holds a credential.
+const SECRET_WORDS: [&str; 6] = ["PASSWORD", "PWD", "SECRET", "TOKEN", "KEY", "IDENTITY"];
+
+/// Returns whether `outcome` is a success.
+pub fn deliver(outcome: Result<Value>, file: Option<&Path>) -> Result<bool> {
+    let message = match &outcome {
+        Ok(fields) => {
+            anstream::println!("{fields}");
+            fields.to_string()
+        }
+        Err(error) => {
+            let text = redact(&describe(error));
+            anstream::eprintln!("{text}");
+            shorten(&text)
+        }
+    };
+    file.map(|file| std::fs::write(file, message)).transpose().context("cannot write the termination message")?;
+    Ok(outcome.is_ok())
+}
+
+/// The error and its causes, without those that an outer one quotes already.
+fn describe(error: &anyhow::Error) -> String {
+    let mut text = error.to_string();
+    for cause in error.chain().skip(1).map(ToString::to_string) {
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}
+
+/// `text` without the credentials in our environment, should a tool or a server have repeated one.
+pub fn redact(text: &str) -> String {
+    let is_secret =
+        |name: &str| !["PWD", "OLDPWD"].contains(&name) && SECRET_WORDS.iter().any(|word| name.contains(word));
+    std::env::vars_os()
+        .filter(|(name, value)| is_secret(&name.to_string_lossy()) && !value.is_empty())
+        .fold(text.to_owned(), |text, (_, value)| text.replace(&*value.to_string_lossy(), MASK))
+}
+
+/// Keeps the start, which says what failed, and the end, which says why.
+fn shorten(text: &str) -> String {
+    const GAP: &str = " [...] ";
+    if text.len() <= MESSAGE_BYTES {
+        return text.to_owned();
+    }
+    let start = &text[..text.floor_char_boundary(MESSAGE_BYTES / 4)];
+    let end = &text[text.ceil_char_boundary(text.len() - (MESSAGE_BYTES - start.len() - GAP.len()))..];
+    format!("{start}{GAP}{end}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_message_keeps_both_ends() {
+        let short = shorten(&format!("pg_dump failed: {} disk full", "é".repeat(5000)));
+        assert!(short.len() <= MESSAGE_BYTES && short.starts_with("pg_dump failed") && short.ends_with("disk full"));
+    }
+}
