@@ -2,6 +2,7 @@
 
 mod support;
 
+mod backup;
 mod builtin;
 mod check;
 mod container;

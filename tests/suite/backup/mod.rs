@@ -1,0 +1,12 @@
+//! The backup operator, against real PostgreSQL, MariaDB and S3 servers. `rig/` starts them.
+
+mod calling;
+mod data_path;
+mod deletion;
+mod failures;
+mod format;
+mod restoring;
+mod rig;
+mod round_trip;
+mod schedule;
+mod validation;
