@@ -39,5 +39,11 @@ pub fn send(request: reqwest::RequestBuilder) -> reqwest::Result<(u16, String)> 
 /// An HTTP client that goes through no proxy and trusts only `authorities`.
 pub fn http_client(authorities: impl IntoIterator<Item = reqwest::Certificate>) -> reqwest::Client {
     let _context = runtime().enter();
-    reqwest::Client::builder().no_proxy().pool_max_idle_per_host(0).tls_certs_only(authorities).build().unwrap()
+    reqwest::Client::builder()
+        .http1_only()
+        .no_proxy()
+        .pool_max_idle_per_host(0)
+        .tls_certs_only(authorities)
+        .build()
+        .unwrap()
 }
