@@ -1,49 +1,12 @@
-# A restore has its namespace to itself: it waits for running backups, and backups and other restores wait for it.
-
-- name: Look for a restore
-  kubernetes.core.k8s_info:
-    kind: ConfigMap
-    namespace: "{{ job_namespace }}"
-    name: "{{ job_lock_name }}"
-  register: job_locks
-
-- name: Look for running backups
-  kubernetes.core.k8s_info:
-    api_version: batch/v1
-    kind: Job
-    namespace: "{{ job_namespace }}"
-    label_selectors: [understudy.dev/action=backup]
-  register: job_backups
-  when: job_action == 'restore'
-
-- name: Decide whether to start
-  vars:
-    job_holders: "{{ job_locks.resources | map(attribute='data') | rejectattr('uid', 'eq', job_owner.metadata.uid) }}"
-  set_fact:
-    job_reason_to_fail: >-
-      {{ 'It was deleted before it began' if job_is_cancelled
-         else job_refusal or ('' if job_image else 'Neither UNDERSTUDY_IMAGE nor spec.job.image names an image') }}
-    job_in_the_way: >-
-      {{ [job_awaited] | select + job_holders | map(attribute='holder')
-         + job_backups.resources | default([]) | map(attribute='metadata.name') }}
-
-- name: Refuse
+- name: Refuse, if it cannot be done
   include_tasks: record.yml
   vars:
-    job_news: {phase: Finishing, reason: Refused, message: "{{ job_reason_to_fail }}"}
-  when: job_reason_to_fail | length > 0
+    job_news: {phase: Finishing, reason: Refused, message: "{{ job_reason_to_refuse }}"}
+  when: job_reason_to_refuse | length > 0
 
-- name: Wait
-  when: job_status.phase == 'Pending' and job_in_the_way | length > 0
-  block:
-    - name: Say for what
-      include_tasks: record.yml
-      vars:
-        job_news: {phase: Pending, reason: Waiting, message: "Waiting for {{ job_in_the_way | join(', ') }}"}
-
-    - name: Look again soon
-      operator_sdk.util.requeue_after:
-        time: 2s
+- name: See whose turn it is
+  include_tasks: turn.yml
+  when: job_status.phase == 'Pending'
 
 - name: Begin
   when: job_status.phase == 'Pending' and job_in_the_way | length == 0

@@ -2,11 +2,12 @@
   import_tasks: observe.yml
 
 - name: Prepare
+  when: not job_object
   block:
-    - name: Check that it is still wanted
+    - name: Check that it can still be done
       fail:
-        msg: "{{ 'It was deleted before it began' if job_is_cancelled else job_refusal }}"
-      when: not job_object and (job_is_cancelled or job_refusal | length > 0)
+        msg: "{{ job_reason_to_refuse }}"
+      when: job_reason_to_refuse | length > 0
 
     - name: Run the hooks' tasks before
       include_role:
@@ -15,9 +16,12 @@
       vars:
         hook_owner: "{{ job_owner }}"
         hook_with: "{{ job_hook['with'] | default({}) }}"
-      loop: "{{ [] if job_object else job_spec.hooks | default([]) }}"
+      loop: "{{ job_spec.hooks | default([]) }}"
       loop_control:
         loop_var: job_hook
+
+    - name: See whether another has started while the hooks ran
+      include_tasks: turn.yml
 
     # Held, so that it is still there when its result is to be read, whoever deletes it.
     - name: Create the Job
@@ -28,7 +32,7 @@
       until: job_created is succeeded
       retries: 3
       delay: 2
-      when: not job_object
+      when: job_in_the_way | length == 0
 
   rescue:
     - name: Give up
@@ -43,4 +47,4 @@
   include_tasks: record.yml
   vars:
     job_news: {phase: Running, reason: Starting, message: "The Job {{ job_name }} is starting"}
-  when: job_status.phase == 'Preparing'
+  when: job_status.phase == 'Preparing' and (job_object | length > 0 or job_in_the_way | length == 0)

@@ -3,6 +3,9 @@ job_name: "{{ job_action }}-{{ job_owner.metadata.name[:36] | replace('.', '-') 
 job_options: "{{ job_spec.job | default({}) }}"
 job_image: "{{ job_options.image | default(job_default_image) }}"
 job_is_cancelled: "{{ job_owner.metadata.deletionTimestamp is defined }}"
+job_reason_to_refuse: >-
+  {{ 'It was deleted before it began' if job_is_cancelled
+     else job_refusal or ('' if job_image else 'Neither UNDERSTUDY_IMAGE nor spec.job.image names an image') }}
 # While this ConfigMap exists, the restore that it names has the namespace to itself.
 job_lock_name: understudy-restore
 

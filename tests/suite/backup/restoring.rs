@@ -38,6 +38,20 @@ fn of_two_restores_one_waits_and_then_finds_the_target_taken() {
 }
 
 #[test]
+fn a_backup_that_was_busy_with_its_hooks_when_a_restore_began_waits_for_it() {
+    let mut site = Site::new();
+    site.kill_operator();
+    site.start_backup("nightly", json!({"source": {"files": {"claim": "uploads"}}}));
+    site.namespace.patch(BACKUPS, "nightly/status", json!({"status": {"phase": "Preparing"}}));
+    site.lock_as_a_restore_would();
+    site.start_operator();
+    eventually("it waits", || site.status(BACKUPS, "nightly")["message"] == "Waiting for Restore other");
+    assert_eq!(site.jobs_made(), 0);
+    site.namespace.delete("configmaps", "understudy-restore");
+    site.succeeded(BACKUPS, "nightly");
+}
+
+#[test]
 fn deleting_a_restore_midway_leaves_the_database_as_it_was_and_frees_it() {
     let (site, database) = (Site::new(), Database::filled("postgres"));
     let original = database.contents();

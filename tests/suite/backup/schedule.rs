@@ -108,8 +108,7 @@ fn retention_counts_good_backups_only_and_always_keeps_the_newest() {
     assert_eq!(wait_for_condition(&site, "old", "Ready", "BackupFailed")["status"], "False");
 
     // A Restore that waits for its turn keeps its Backup from expiring.
-    let lock = json!({"metadata": {"name": "understudy-restore"}, "data": {"holder": "Restore other", "uid": "1"}});
-    site.namespace.create("configmaps", lock);
+    site.lock_as_a_restore_would();
     site.create("Restore", "back", json!({"from": {"backup": "b"}, "target": {"files": {"claim": "target"}}}));
     eventually("the Restore waits", || site.status(RESTORES, "back")["reason"] == "Waiting");
     let retain = |retention: Value| {

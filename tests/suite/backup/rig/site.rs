@@ -140,6 +140,11 @@ impl Site {
             .join(status["location"].as_str().unwrap().strip_prefix("claim://store/").unwrap())
     }
 
+    pub fn lock_as_a_restore_would(&self) {
+        let data = json!({"holder": "Restore other", "uid": "1"});
+        self.namespace.create("configmaps", json!({"metadata": {"name": "understudy-restore"}, "data": data}));
+    }
+
     /// The one Job that there is.
     pub fn job(&self) -> Value {
         let [job] = self.namespace.list(JOBS).try_into().unwrap();
