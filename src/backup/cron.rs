@@ -10,14 +10,24 @@ use croner::parser::{CronParser, FixedTimeRule};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::template::{Engine, Error, Host, PluginKind};
+use crate::template::{Builtin, Engine, Error, Host, PluginKind, Reference};
 use crate::value::{Map, Value, map};
 
 /// `count` stops here, so that a long outage costs nothing.
 const MOST_COUNTED: usize = 1000;
 
+const CRON: Builtin<()> = Builtin::new(
+    "understudy.backup.cron(time_zone, after, now)",
+    "The `count` of a cron schedule's times between two instants, the `latest` of them, and the `next`.",
+    (),
+);
+
 pub fn register_plugins(engine: &Engine) {
-    engine.register(PluginKind::Filter, "understudy.backup.cron", Arc::new(filter));
+    engine.register(PluginKind::Filter, CRON.name(), Arc::new(filter));
+}
+
+pub fn plugin_reference(kind: PluginKind) -> Option<Reference> {
+    (kind == PluginKind::Filter).then(|| CRON.reference())
 }
 
 fn filter(_host: &dyn Host, arguments: &[Value], _options: &Map) -> Result<Value, Error> {

@@ -19,7 +19,7 @@ mod stored;
 mod tool;
 
 pub use codec::Identities;
-pub use cron::register_plugins;
+pub use cron::{plugin_reference, register_plugins};
 pub use job::{Step, run_step};
 pub use manifest::{Kind, Manifest};
 pub use shipped::shipped_role;

@@ -42,7 +42,8 @@ impl Registry {
 
     /// Every filter, test or lookup that is ours.
     pub fn reference(kind: PluginKind) -> Vec<Reference> {
-        template::reference(kind).into_iter().chain(kubernetes::plugin_reference(kind)).collect()
+        let registered = kubernetes::plugin_reference(kind).chain(crate::backup::plugin_reference(kind));
+        template::reference(kind).into_iter().chain(registered).collect()
     }
 
     pub fn native_names() -> impl Iterator<Item = &'static str> {

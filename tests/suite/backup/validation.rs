@@ -1,10 +1,15 @@
-//! The CRDs take the samples, and refuse what could not work or would not be safe.
+//! The roles load, and the CRDs take the samples and refuse what could not work or would not be safe.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::rig::{BACKUPS, REPOSITORY, install_crds, with};
-use crate::support::plane;
+use crate::support::{Project, plane};
+
+#[test]
+fn the_roles_pass_check() {
+    Project::new().run(&["check", REPOSITORY]).success().says("0 errors, 0 warnings");
+}
 
 #[test]
 fn every_sample_is_valid() {
