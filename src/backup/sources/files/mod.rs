@@ -45,7 +45,7 @@ impl Source for Files {
             return Ok(());
         }
         let _lock = self.take_over(overwrite)?;
-        Ok(nix::unistd::access(&self.folder, nix::unistd::AccessFlags::W_OK).context("cannot write to the claim")?)
+        nix::unistd::access(&self.folder, nix::unistd::AccessFlags::W_OK).context("cannot write to the claim")
     }
 
     fn restore(&self, from: Content<'_>, overwrite: bool) -> Result<()> {
