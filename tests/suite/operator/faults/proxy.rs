@@ -100,7 +100,7 @@ impl Stage {
             return Ok(refusal(code));
         }
         // In a task of its own, so that the witness learns the outcome even if the operator does not.
-        let reply = tokio::spawn(self.clone().forward(replica, request)).await?;
+        let reply = tokio::spawn(self.clone().forward_witnessed(replica, request)).await?;
         match fault {
             Some(Fault::KillAfter) => self.signal(replica, Signal::SIGKILL),
             Some(Fault::LoseReply) => {}
@@ -128,7 +128,19 @@ impl Stage {
         Some(fault)
     }
 
-    async fn forward(self: Arc<Self>, replica: usize, request: Request<Bytes>) -> reqwest::Result<Response<Body>> {
+    async fn forward_witnessed(
+        self: Arc<Self>,
+        replica: usize,
+        request: Request<Bytes>,
+    ) -> reqwest::Result<Response<Body>> {
+        let reply = self.forward(replica, &request).await;
+        if reply.as_ref().map_or(true, |reply| reply.status().is_server_error()) {
+            self.witness.lock().write_in_doubt(&serde_json::from_slice(request.body()).unwrap_or_default());
+        }
+        reply
+    }
+
+    async fn forward(&self, replica: usize, request: &Request<Bytes>) -> reqwest::Result<Response<Body>> {
         let url = request.uri().to_string();
         let passed = request.headers().iter().filter(|(name, _)| [ACCEPT, CONTENT_TYPE].contains(name));
         let headers = passed.map(|(name, value)| (name.clone(), value.clone())).collect();

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 use super::role::FINALIZER;
@@ -13,6 +14,7 @@ pub struct Witness {
     pub violations: Vec<String>,
     /// By the Secret's uid.
     passwords: HashMap<String, Value>,
+    perhaps_stored: Vec<Value>,
     /// The uids of the resources that have been given the finalizer, and of those whose finalizer's role has succeeded.
     guarded: HashSet<String>,
     bidden_farewell: HashSet<String>,
@@ -34,6 +36,19 @@ impl Witness {
     /// Replicas are numbered in the order in which they start.
     pub fn write_arrived(&mut self, replica: usize, path: &str) {
         self.require(replica >= self.leader, "a deposed leader writes nothing", &path.into());
+    }
+
+    /// The API server died or failed over this write, which may have taken effect all the same.
+    pub fn write_in_doubt(&mut self, sent: &Value) {
+        let metadata = &sent["metadata"];
+        if metadata["finalizers"].to_string().contains(FINALIZER) {
+            self.guarded.insert(text(&metadata["uid"]));
+        }
+        self.bidden_farewell.extend(text(&metadata["name"]).strip_prefix("farewell-").map(str::to_owned));
+        if sent["kind"] == "Secret" {
+            let password = sent["stringData"]["password"].as_str().map(|plain| BASE64_STANDARD.encode(plain).into());
+            self.perhaps_stored.push(password.unwrap_or_else(|| sent["data"]["password"].clone()));
+        }
     }
 
     pub fn write_succeeded(&mut self, replica: usize, path: &str, sent: &Value, stored: &Value) {
@@ -64,7 +79,8 @@ impl Witness {
             child,
         );
         if name == "settings" {
-            let is_stored = self.passwords.values().any(|password| *password == child["data"]["password"]);
+            let mut stored = self.passwords.values().chain(&self.perhaps_stored);
+            let is_stored = stored.any(|password| *password == child["data"]["password"]);
             self.require(is_stored, "only a stored password is used", child);
         }
         self.bidden_farewell.extend(name.strip_prefix("farewell-").map(str::to_owned));
