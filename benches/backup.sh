@@ -83,7 +83,7 @@ measure() {
     theirs+=("$(seconds baseline)")
     mine+=("$(seconds ours)")
   done
-  "$understudy" backup verify "$data/out/backup" >/dev/null
+  (cd "$data/out/backup" && sha256sum --check --quiet SHA256SUMS)
   awk -v size="$size" -v theirs="$(median "${theirs[@]}")" -v mine="$(median "${mine[@]}")" -v peak="$peak" \
     'BEGIN { printf "| %s | %.2f s | %.2f s | %.2f | %d MiB |\n", size, theirs, mine, mine / theirs, peak }'
 }

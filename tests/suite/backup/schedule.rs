@@ -29,7 +29,9 @@ fn backups_are_taken_pruned_and_outlive_their_schedule() {
     let spec = json!({"schedule": "*/4 * * * * *", "retention": {"keepLast": 1}, "template": template});
     site.create("BackupSchedule", "often", spec);
     let first = eventually("a backup is taken", || backups(&site).first().cloned());
-    eventually("it is pruned", || site.namespace.get(BACKUPS, &first).is_none());
+    eventually("it succeeds", || site.status(SCHEDULES, "often")["lastSuccessfulBackup"].is_string());
+    eventually("a later one succeeds", || site.status(SCHEDULES, "often")["lastSuccessfulBackup"] != first.as_str());
+    eventually("the first is pruned", || site.namespace.get(BACKUPS, &first).is_none());
     site.namespace.patch(SCHEDULES, "often", json!({"spec": {"suspend": true}}));
     wait_for_condition(&site, "often", "Ready", "Suspended");
     let newest = eventually("one backup is left", || {

@@ -123,9 +123,12 @@ impl Site {
 
     #[track_caller]
     fn finished(&self, resource: &str, name: &str, phase: &str) -> Value {
-        let status = eventually(&format!("{name} finishes"), || {
-            Some(self.status(resource, name)).filter(|status| status["completionTime"].is_string())
-        });
+        // A Job has many steps, and on a loaded machine each needs its own share of patience.
+        let mut status = Value::Null;
+        while status["completionTime"].is_null() {
+            let what = format!("{name} gets further than {status}");
+            status = eventually(&what, || Some(self.status(resource, name)).filter(|now| *now != status));
+        }
         assert_eq!(status["phase"], phase, "{status:#}");
         let conditions = status["conditions"].as_array().unwrap().iter();
         let holding: Vec<_> = conditions.filter(|each| each["status"] == "True").map(|each| &each["type"]).collect();
