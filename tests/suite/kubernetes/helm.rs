@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::scene;
 use crate::operator::app::{App, rests_after};
-use crate::support::Project;
+use crate::support::{Project, programs};
 
 fn with_chart(project: Project) -> Project {
     project.write("chart/Chart.yaml", "{apiVersion: v2, name: paint, version: 1.0.0}");
@@ -13,6 +13,7 @@ fn with_chart(project: Project) -> Project {
         "chart/templates/config.yaml",
         "{apiVersion: v1, kind: ConfigMap, metadata: {name: one}, data: {colour: {{ .Values.colour }} }}",
     );
+    let project = project.env("PATH", programs::search_path());
     let home = project.path("helm-home");
     ["HELM_CONFIG_HOME", "HELM_CACHE_HOME", "HELM_DATA_HOME"]
         .iter()

@@ -5,6 +5,7 @@ mod node;
 mod operator;
 mod plane;
 mod process;
+pub mod programs;
 mod project;
 mod waiting;
 

@@ -4,9 +4,9 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::programs::{program, run};
 use super::servers::{PASSWORD, mariadb_client, mariadb_port, postgres_port};
 use super::unique;
+use crate::support::programs::{program, run};
 use crate::support::{Process, eventually};
 
 const POSTGRES_DATA: &str = r"

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::programs::search_path;
 use super::servers::{PASSWORD, s3_variables};
 use super::{unique, with};
+use crate::support::programs::search_path;
 use crate::support::{Outcome, Project};
 
 pub struct Job {

@@ -6,15 +6,14 @@ mod database;
 mod files;
 mod job;
 mod link;
-mod programs;
 mod servers;
 mod site;
 
+pub use crate::support::programs::{program, run};
 pub use database::Database;
 pub use files::{digest, fill, flip_a_byte, noise, snapshot};
 pub use job::Job;
 pub use link::{Fault, Link};
-pub use programs::{program, run};
 pub use servers::{S3_SECRET, s3_port};
 pub use site::{BACKUPS, RESTORES, SCHEDULES, Site, install_crds};
 

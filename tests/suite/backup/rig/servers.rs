@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 
-use super::programs::{path_of, program, run};
+use crate::support::programs::{path_of, program, run};
 use crate::support::{eventually, free_port, http_client, send};
 
 pub const PASSWORD: &str = "tr0ub4dor-$(and)-3";

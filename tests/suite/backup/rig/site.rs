@@ -5,9 +5,9 @@ use std::sync::Once;
 
 use serde_json::{Value, json};
 
-use super::programs::folders;
 use super::servers::{PASSWORD, s3_variables};
 use super::{Database, Fault, Link, REPOSITORY, with};
+use crate::support::programs::folders;
 use crate::support::{Namespace, Node, Operator, Project, eventually, plane};
 
 pub const BACKUPS: &str = "understudy.dev/v1/backups";

@@ -8,12 +8,13 @@ use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
 /// A program, and the Debian packages and conda-forge packages that bring it and its companions.
-const NEEDS: [(&str, &[&str], &[&str]); 5] = [
+const NEEDS: [(&str, &[&str], &[&str]); 6] = [
     ("initdb", &["postgresql"], &["postgresql"]),
     ("mariadb-install-db", &["mariadb-server-core", "mariadb-client"], &[]),
     ("age-keygen", &["age"], &["age"]),
     ("zstd", &["zstd"], &["zstd"]),
     ("minio", &[], &["minio-server"]),
+    ("helm", &[], &["kubernetes-helm"]),
 ];
 
 /// Where to look before `PATH`.
@@ -93,7 +94,7 @@ fn install(name: &str, debian: &[&str], conda: &[&str]) {
             let create = ["create", "--yes", "--override-channels", "--channel=conda-forge", "--prefix"];
             run(Command::new(manager).args(create).arg(&folder).args(conda).stdin(Stdio::null()));
         }
-        _ => panic!("the backup tests need {name}: put it on PATH, or have apt-get {debian:?} or micromamba {conda:?}"),
+        _ => panic!("the tests need {name}: put it on PATH, or have apt-get {debian:?} or micromamba {conda:?}"),
     }
     File::create(folder.join(".complete")).unwrap();
 }
