@@ -127,7 +127,7 @@ impl TaskRun<'_, '_> {
             shows_result: shows_result && !is_hidden,
             error: error.map(|error| self.task.context.trace(error)),
             changes,
-            duration: self.began.elapsed(),
+            duration: self.began.elapsed().saturating_sub(*self.scope.held_back.lock()),
         })
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
@@ -28,6 +29,8 @@ pub(super) struct Scope<'a, 'r> {
     /// What the task has set for itself: its loop item, its result, the facts of earlier items.
     pub locals: Mutex<Map>,
     blocked_on: Mutex<Option<Need>>,
+    /// Time spent waiting for earlier tasks, which is no part of this one's duration.
+    pub held_back: Mutex<Duration>,
     is_abandoned: AtomicBool,
     search_path: OnceLock<Vec<PathBuf>>,
 }
@@ -50,6 +53,7 @@ impl<'a, 'r> Scope<'a, 'r> {
             position,
             locals: Mutex::default(),
             blocked_on: Mutex::default(),
+            held_back: Mutex::default(),
             is_abandoned,
             search_path: OnceLock::new(),
         }
@@ -61,7 +65,10 @@ impl<'a, 'r> Scope<'a, 'r> {
     }
 
     pub async fn wait_for(&self, need: &Need) -> Result<(), Error> {
-        if self.is_abandoned() || !self.run.cleared(self.position, need).await {
+        let since = Instant::now();
+        let is_cleared = !self.is_abandoned() && self.run.cleared(self.position, need).await;
+        *self.held_back.lock() += since.elapsed();
+        if !is_cleared {
             self.is_abandoned.store(true, Ordering::Relaxed);
             return Err(Error::failed("it depends on a task that failed"));
         }

@@ -70,13 +70,13 @@ pub(super) struct TaskRun<'a, 'r> {
 
 impl Run<'_> {
     pub(super) async fn task(&self, task: &Task, frame: &Frame, position: &Position) -> Ending {
-        let scope = Scope::new(self, &task.context, frame, position);
+        let (began, scope) = (Instant::now(), Scope::new(self, &task.context, frame, position));
         let is_import = matches!(&task.action, TaskAction::Include(include) if include.is_import);
         if !(frame.is_handler || is_import || scope.is_selected().await) {
             return (Flow::Continue, Retirement::default());
         }
         let name = scope.name_of(task).await;
-        let run = TaskRun { task, scope, name, began: Instant::now() };
+        let run = TaskRun { task, scope, name, began };
         // Boxed apart, so that a plain task does not pay for the size of the others.
         match &task.action {
             TaskAction::Module(_) => run.conclude(run.all_items().await).await,
