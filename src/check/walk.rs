@@ -71,7 +71,10 @@ impl<'a> Walk<'a> {
     fn play(&mut self, play: &Play) {
         let hosts = play.hosts.value.raw();
         let patterns: Vec<&str> = hosts.items().chain([hosts]).filter_map(Value::as_str).collect();
-        if !template::is_template(hosts) && !play.context.play.inventory.takes_in_localhost(&patterns.join(",")) {
+        if template::is_template(hosts) {
+            let doubt = Diagnostic::at(&play.hosts.place, "this play fails unless its `hosts` come out as localhost");
+            self.findings.add(Level::Warning, "host", doubt);
+        } else if !play.context.play.inventory.takes_in_localhost(&patterns.join(",")) {
             let message = format!("this play is for `{hosts}`, but plays run only on localhost");
             self.would_fail("host", Diagnostic::at(&play.hosts.place, message));
         }

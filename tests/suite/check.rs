@@ -74,6 +74,18 @@ fn what_a_computed_name_might_choose_gives_only_warnings() {
 }
 
 #[test]
+fn a_play_that_is_or_may_be_for_other_hosts_is_reported() {
+    let project = Project::new();
+    project.write("watches.yaml", "- {version: v1, kind: Secret, playbook: site.yml}");
+    project.write("site.yml", "- hosts: localhost\n- hosts: pods\n- hosts: '{{ group }}'");
+    assert_eq!(found(&project, "error"), ["site.yml:2 host: this play is for `pods`, but plays run only on localhost"]);
+    assert_eq!(
+        found(&project, "warning"),
+        ["site.yml:3 host: this play fails unless its `hosts` come out as localhost"]
+    );
+}
+
+#[test]
 fn python_and_programs_are_listed_as_needs() {
     let project = project(
         "- shell: kubectl get pods | wc -l\n- debug: {msg: '{{ 1 | double }}'}\n- helm: {name: a, namespace: b}",
