@@ -1,6 +1,14 @@
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod name_service;
+
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
+    // Decided here, since a static build gives its flag to this crate alone.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if cfg!(target_feature = "crt-static") {
+        name_service::use_built_in_sources();
+    }
     understudy::main()
 }

@@ -1,0 +1,38 @@
+//! Keeps a static program from loading the host's name service modules.
+//!
+//! Even when linked statically, glibc opens the libraries that `/etc/nsswitch.conf` names, and some crash it: asking
+//! `systemd` for a user that does not exist is a segmentation fault. A backup copies the program into a database's own
+//! image, so that file is not ours to choose. `files` and `dns` are part of glibc itself and need no library.
+#![expect(unsafe_code, reason = "only a C function sets this")]
+
+use std::ffi::{CStr, c_char, c_int};
+
+const SOURCES: [(&CStr, &CStr); 3] = [(c"passwd", c"files"), (c"group", c"files"), (c"hosts", c"files dns")];
+
+unsafe extern "C" {
+    fn __nss_configure_lookup(database: *const c_char, sources: *const c_char) -> c_int;
+}
+
+/// To be called before there is a second thread.
+pub fn use_built_in_sources() {
+    for (database, sources) in SOURCES {
+        // SAFETY: both are C strings that live for ever.
+        unsafe { __nss_configure_lookup(database.as_ptr(), sources.as_ptr()) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use nix::unistd::{Group, User};
+
+    #[test]
+    fn an_unknown_name_loads_no_module() {
+        super::use_built_in_sources();
+        assert!(User::from_name("root").unwrap().is_some());
+        assert_eq!(User::from_name("no-such-user"), Ok(None));
+        assert_eq!(Group::from_name("no-such-group"), Ok(None));
+        let loaded = std::fs::read_to_string("/proc/self/maps").unwrap();
+        // Before glibc 2.34, `files` was a library too.
+        assert_eq!(loaded.lines().find(|line| line.contains("libnss_") && !line.contains("libnss_files")), None);
+    }
+}
