@@ -3,6 +3,7 @@
 mod calling;
 mod data_path;
 mod deletion;
+mod deploy;
 mod failures;
 mod format;
 mod restoring;

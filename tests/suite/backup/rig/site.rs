@@ -20,6 +20,7 @@ pub struct Site {
     pub node: Node,
     pub namespace: Namespace,
     project: Project,
+    flags: Vec<String>,
 }
 
 pub fn install_crds() {
@@ -31,11 +32,11 @@ pub fn install_crds() {
 }
 
 impl Site {
-    /// The operator has the rights that the docs list, and so none to Secrets.
+    /// The operator has the rights that `deploy/` gives it, and so none to Secrets.
     pub fn new() -> Site {
         Site::running(|namespace| {
             let role: Value =
-                serde_yaml::from_str(include_str!("../../../../samples/backup/operator-role.yaml")).unwrap();
+                serde_yaml::from_str(include_str!("../../../../deploy/operator/backup-rights.yaml")).unwrap();
             Site::shipped_project(namespace).env("KUBECONFIG", namespace.kubeconfig_for(role["rules"].clone()))
         })
     }
@@ -49,17 +50,23 @@ impl Site {
     }
 
     pub fn running(project: impl FnOnce(&Namespace) -> Project) -> Site {
+        Site::with_flags(Vec::new(), project)
+    }
+
+    pub fn with_flags(flags: Vec<String>, project: impl FnOnce(&Namespace) -> Project) -> Site {
         install_crds();
         let namespace = plane().namespace();
         let project = project(&namespace).env("UNDERSTUDY_IMAGE", "understudy:test");
-        let mut site = Site { operator: None, node: Node::with_path(&namespace, folders()), namespace, project };
+        let node = Node::with_path(&namespace, folders());
+        let mut site = Site { operator: None, node, namespace, project, flags };
         site.secret("database", json!({"password": PASSWORD}));
         site.start_operator();
         site
     }
 
     pub fn start_operator(&mut self) {
-        self.operator = Some(Operator::start(&self.project, &[]));
+        let flags: Vec<&str> = self.flags.iter().map(String::as_str).collect();
+        self.operator = Some(Operator::start(&self.project, &flags));
     }
 
     /// With SIGKILL.
