@@ -99,13 +99,16 @@ struct EndpointFlags {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Leader election")]
+#[command(next_help_heading = "Leader election and shards")]
 struct ElectionFlags {
     /// Reconcile only while holding a Lease
     #[arg(long, go_flag = false)]
     leader_elect: bool,
     #[arg(long, go_flag = false, hide = true, conflicts_with = "leader_elect")]
     enable_leader_election: bool,
+    /// Split the resources into this many shards, which all replicas share out among themselves by Leases
+    #[arg(long, value_parser = clap::value_parser!(u16).range(1..=256), value_name = "COUNT")]
+    shards: Option<u16>,
     /// The name of the Lease
     #[arg(long, value_name = "NAME")]
     leader_election_id: Option<String>,
@@ -178,6 +181,10 @@ fn log_level(text: &str) -> Result<LevelFilter, &'static str> {
         level if level == "debug" || level.parse::<NonZero<u32>>().is_ok() => Ok(LevelFilter::DEBUG),
         _ => Err("it must be debug, info, error, panic or a number above 0"),
     }
+}
+
+fn own_namespace() -> Option<String> {
+    std::fs::read_to_string(OWN_NAMESPACE_FILE).ok().map(|name| name.trim().to_owned())
 }
 
 fn variable(name: &str) -> String {
@@ -286,20 +293,24 @@ impl EndpointFlags {
 
 impl ElectionFlags {
     fn into_election(self) -> anyhow::Result<Option<Election>> {
-        if !self.leader_elect && !self.enable_leader_election {
+        if !self.leader_elect && !self.enable_leader_election && self.shards.is_none() {
             return Ok(None);
         }
+        let flag = if self.shards.is_some() { "--shards" } else { "--leader-elect" };
         let (lease_duration, renew_deadline) = (self.leader_elect_lease_duration, self.leader_elect_renew_deadline);
         if renew_deadline.is_zero() || lease_duration <= renew_deadline {
             bail!("--leader-elect-renew-deadline must be above zero and shorter than --leader-elect-lease-duration");
         }
         let first_given = |choices: [Option<String>; 2]| choices.into_iter().flatten().find(|name| !name.is_empty());
-        let own_namespace = std::fs::read_to_string(OWN_NAMESPACE_FILE).ok().map(|name| name.trim().to_owned());
+        let name = first_given([self.leader_election_id, Some(variable("OPERATOR_NAME"))])
+            .with_context(|| format!("{flag} needs --leader-election-id"))?;
+        // It becomes the value of a label.
+        ensure!(self.shards.is_none() || name.len() <= 63, "--shards needs a --leader-election-id of at most 63 bytes");
         Ok(Some(Election {
-            name: first_given([self.leader_election_id, Some(variable("OPERATOR_NAME"))])
-                .context("--leader-elect needs --leader-election-id")?,
-            namespace: first_given([self.leader_election_namespace, own_namespace])
-                .context("outside a cluster, --leader-elect needs --leader-election-namespace")?,
+            name,
+            namespace: first_given([self.leader_election_namespace, own_namespace()])
+                .with_context(|| format!("outside a cluster, {flag} needs --leader-election-namespace"))?,
+            shards: self.shards.map(usize::from),
             lease_duration,
             renew_deadline,
         }))

@@ -22,11 +22,14 @@ use super::queue::{Queue, Turn};
 use super::requeue::{Next, Trigger};
 use super::resource::{Key, Resource, is_deleting};
 use super::run::Program;
+use super::shards::Entry;
 use super::watches::Watch;
 use crate::cluster::{Cause, Error, Event, Kind, ObjectRef, Snapshot};
 use crate::value::{Text, Value};
 
 const CHORES_AT_ONCE: usize = 16;
+/// How soon a turn that could not begin is offered again.
+const POSTPONEMENT: Duration = Duration::from_secs(1);
 const AFTER_A_PANIC: Duration = Duration::from_secs(60);
 
 pub struct Controller {
@@ -44,6 +47,8 @@ pub struct Controller {
     kind: Mutex<Option<Arc<Kind>>>,
     /// Changed only in a resource's own turn of `runs`.
     pub resources: Mutex<HashMap<Key, Arc<Resource>>>,
+    /// Under `--shards`, every resource that there is, whoever holds it.
+    pub existing: Mutex<HashSet<Key>>,
 }
 
 /// How the watch stands in each namespace.
@@ -69,6 +74,7 @@ impl Controller {
             workers,
             kind: Mutex::default(),
             resources: Mutex::default(),
+            existing: Mutex::default(),
         })
     }
 
@@ -148,6 +154,17 @@ impl Controller {
         is_initial: bool,
         own: bool,
     ) -> Result<(), Error> {
+        if self.shared.shards.is_sharded() {
+            // Noted before we ask whose it is, so that a shard that comes in between finds it.
+            let _ = if new.is_some() {
+                self.existing.lock().insert(key.clone())
+            } else {
+                self.existing.lock().remove(&key)
+            };
+            if !self.shared.shards.holds(&key) {
+                return Ok(());
+            }
+        }
         let Some(new) = new.map(|new| new.value()).transpose()? else {
             self.resource(&key).inspect(|resource| resource.gone.cancel());
             self.queue_chores(key.clone());
@@ -188,10 +205,16 @@ impl Controller {
             permits.clone().acquire_owned().await
         };
         while let Some(Ok(permit)) = self.shared.stopping.run_until_cancelled(next_permit()).await {
-            if !(self.shared.may_act)() {
-                return;
-            }
             let Some(turn) = queue(&self).pop() else { continue };
+            let pass = match self.shared.shards.enter(&turn.key) {
+                Entry::Granted(_) if !(self.shared.may_act)() => return,
+                Entry::Granted(pass) => pass,
+                refused => {
+                    queue(&self)
+                        .finish(turn.key, matches!(refused, Entry::Later).then_some((POSTPONEMENT, turn.trigger)));
+                    continue;
+                }
+            };
             let (this, key) = (self.clone(), turn.key.clone());
             let work = AssertUnwindSafe(take_turn(self.clone(), turn, permit)).catch_unwind();
             self.shared.tasks.spawn(async move {
@@ -200,11 +223,17 @@ impl Controller {
                     Some((AFTER_A_PANIC, Trigger::Retry))
                 });
                 queue(&this).finish(key, timer);
+                drop(pass);
             });
         }
     }
 
     async fn run_turn(self: Arc<Self>, turn: Turn<Key>, permit: OwnedSemaphorePermit) -> Option<(Duration, Trigger)> {
+        if let Err(error) = self.catch_up(&turn).await {
+            let _inside = self.span(&turn.key, None).entered();
+            tracing::warn!(target: "understudy::reconciler", %error, "Cannot read a resource that was taken over yet");
+            return Some((POSTPONEMENT * 5, turn.trigger));
+        }
         let (started, job) = (Instant::now(), rand::random::<u64>() >> 1);
         let next: Next =
             self.reconcile(&turn.key, &turn.trigger, permit).instrument(self.span(&turn.key, Some(job))).await?;

@@ -111,7 +111,7 @@ fn event(owner: &Owner, headline: &Condition) -> Map {
 async fn send(cluster: &Cluster, event: Map) -> Result<(), Error> {
     let event = event.into();
     let target = ObjectRef::of(&cluster.kind("v1", "Event").await?, &event);
-    cluster.send(Write::new(&target, Verb::Create, event).request()?).await.map(drop)
+    cluster.write(&Write::new(&target, Verb::Create, event)).await.map(drop)
 }
 
 #[cfg(test)]

@@ -62,11 +62,11 @@ impl Metrics {
         registered.expect("names are valid, and each watch has labels of its own")
     }
 
-    fn gauge(&self, name: &str, help: &str, fixed: Labels<'_>) -> Gauge {
+    pub fn gauge(&self, name: &str, help: &str, fixed: Labels<'_>) -> Gauge {
         self.add(Gauge::with_opts(options(name, help, fixed)))
     }
 
-    fn gauges(&self, name: &str, help: &str, fixed: Labels<'_>, varying: &[&str]) -> GaugeVec {
+    pub fn gauges(&self, name: &str, help: &str, fixed: Labels<'_>, varying: &[&str]) -> GaugeVec {
         self.add(GaugeVec::new(options(name, help, fixed), varying))
     }
 
@@ -74,7 +74,7 @@ impl Metrics {
         self.add(IntCounter::with_opts(options(name, help, fixed)))
     }
 
-    fn counters(&self, name: &str, help: &str, fixed: Labels<'_>, varying: &[&str]) -> IntCounterVec {
+    pub fn counters(&self, name: &str, help: &str, fixed: Labels<'_>, varying: &[&str]) -> IntCounterVec {
         self.add(IntCounterVec::new(options(name, help, fixed), varying))
     }
 

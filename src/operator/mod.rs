@@ -21,6 +21,7 @@ mod reconcile;
 mod requeue;
 mod resource;
 mod run;
+mod shards;
 mod snake_case;
 mod status;
 mod task_log;
@@ -38,9 +39,11 @@ use controller::Controller;
 pub use endpoints::Endpoints;
 use events::Events;
 pub use lease::Election;
-use lease::{Candidate, Term};
+use lease::{Candidate, Leases, Term};
+use marks::Sweeps;
 use metrics::Metrics;
 pub use metrics::{COMMIT, VERSION};
+use shards::{Keeper, Shards};
 pub use task_log::Detail;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::timeout;
@@ -53,20 +56,22 @@ use crate::cluster::{self, Cluster};
 /// How long runs that were cut short get to end their child processes and say so.
 const LAST_WORDS: Duration = Duration::from_secs(2);
 
+/// False once a lease may be another's.
+type MayAct = Arc<dyn Fn() -> bool + Send + Sync>;
+
 /// What all controllers share.
 struct Shared {
     config: Config,
     cluster: Arc<Cluster>,
     metrics: Metrics,
     events: Events,
-    /// False once the lease may be another's.
-    may_act: Arc<dyn Fn() -> bool + Send + Sync>,
+    may_act: MayAct,
+    shards: Shards,
     /// The only folder that the operator itself writes in.
     scratch: tempfile::TempDir,
     /// Every turn under way.
     tasks: TaskTracker,
-    /// Set once the objects that earlier processes marked are known.
-    swept: CancellationToken,
+    sweeps: Sweeps,
     /// Set when no more turns are to start.
     stopping: CancellationToken,
     /// Set when the runs under way are to end now.
@@ -84,7 +89,14 @@ pub async fn run(config: Config, watches: Vec<Watch>) -> anyhow::Result<()> {
     shared.config.endpoints.serve(&shared.cluster, scrape(&shared, &controllers)).await?;
 
     let outcome = match shared.config.election.clone() {
-        Some(election) => lead(&shared, &controllers, &mut signals, election, term).await,
+        Some(election) => {
+            let kinds = controllers.iter().map(|it| format!("{}/{}", it.watch.gvk.api_version(), it.watch.gvk.kind));
+            let leases = Leases::new(shared.cluster.clone(), election, kinds.collect::<Vec<_>>().join(","));
+            match shared.shards.is_sharded() {
+                true => share(&shared, &controllers, &mut signals, leases, term).await,
+                false => lead(&shared, &controllers, &mut signals, leases, term).await,
+            }
+        }
         None => operate(&shared, &controllers, &mut signals).await,
     };
     let _ = std::fs::remove_dir_all(shared.scratch.path());
@@ -106,15 +118,33 @@ impl Shared {
         Ok(Shared {
             events: Events::new(cluster.clone(), tasks.clone()),
             scratch: scratch.context("cannot make a scratch folder; TMPDIR must name a writable one")?,
+            shards: Shards::new(config.election.as_ref().and_then(|election| election.shards)),
             config,
             cluster,
             metrics,
             may_act,
             tasks,
-            swept: CancellationToken::new(),
+            sweeps: Sweeps::default(),
             stopping: CancellationToken::new(),
             aborting: CancellationToken::new(),
         })
+    }
+
+    /// Does `work` while `renewing` keeps `term` alive. If it lapses, the runs are ended and this is an error.
+    async fn during<T>(
+        &self,
+        term: &Term,
+        renewing: impl Future<Output = ()>,
+        work: impl Future<Output = T>,
+    ) -> anyhow::Result<T> {
+        tokio::select! {
+            biased;
+            () = term.lapsed() => {}
+            () = renewing => term.revoke(),
+            outcome = work => return Ok(outcome),
+        }
+        self.abort_runs().await;
+        bail!("the lease was lost")
     }
 
     async fn abort_runs(&self) {
@@ -157,29 +187,39 @@ async fn lead(
     shared: &Arc<Shared>,
     controllers: &[Arc<Controller>],
     signals: &mut Signals,
-    election: Election,
+    leases: Leases,
     term: Arc<Term>,
 ) -> anyhow::Result<()> {
-    let is_leader = shared.metrics.leader_status(&election.name);
-    let mut candidate = Candidate::new(shared.cluster.clone(), election, term);
+    let is_leader = shared.metrics.leader_status(&leases.election.name);
+    let mut candidate = Candidate::new(leases, term.clone());
     tokio::select! {
         () = candidate.acquire() => is_leader.set(1.0),
         () = signals.next() => return Ok(()),
     }
-    let outcome = tokio::select! {
-        outcome = operate(shared, controllers, signals) => outcome,
-        () = candidate.keep() => {
-            shared.abort_runs().await;
-            bail!("the lease was lost")
-        }
-    };
+    let outcome = shared.during(&term, candidate.keep(), operate(shared, controllers, signals)).await?;
     if shared.tasks.is_empty() {
         candidate.release().await;
     }
     outcome
 }
 
+async fn share(
+    shared: &Arc<Shared>,
+    controllers: &[Arc<Controller>],
+    signals: &mut Signals,
+    leases: Leases,
+    term: Arc<Term>,
+) -> anyhow::Result<()> {
+    let mut keeper = Keeper::new(shared, controllers, leases, term.clone());
+    let outcome = shared.during(&term, keeper.keep(), operate(shared, controllers, signals)).await?;
+    keeper.leave().await;
+    outcome
+}
+
 async fn operate(shared: &Arc<Shared>, controllers: &[Arc<Controller>], signals: &mut Signals) -> anyhow::Result<()> {
+    if !shared.shards.is_sharded() {
+        shared.sweeps.ask();
+    }
     // Every watch is declared before any run starts.
     let work: Vec<_> = controllers.iter().map(Controller::start).collect();
     work.into_iter().for_each(|work| drop(tokio::spawn(work)));

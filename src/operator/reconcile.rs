@@ -53,7 +53,7 @@ impl Controller {
     }
 
     /// Drops all that is kept for the resource that was called `key`.
-    fn forget(&self, key: &Key) {
+    pub fn forget(&self, key: &Key) {
         let Some(resource) = self.resources.lock().remove(key) else { return };
         self.shared.cluster.forget(&resource.owner);
         let folder = resource.work_dir(&self.shared);
@@ -207,7 +207,7 @@ impl Reconcile<'_> {
         if !watch.prune || !is_whole || self.job == Job::Finalizer || shared.config.options.check {
             return Ok(None);
         }
-        shared.swept.cancelled().await;
+        shared.sweeps.finished().await;
         marks.prune(&shared.cluster, &self.resource.owner, journal).await
     }
 

@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use futures::FutureExt;
 use tokio::task::{JoinError, JoinHandle};
 use tracing::Instrument;
 
@@ -16,7 +18,7 @@ use super::task_log::{Detail, TaskLog};
 use super::triggers::Job;
 use super::verdict::shorten;
 use super::watches::{Content, Watch};
-use super::{Shared, annotations, period, variables};
+use super::{MayAct, Shared, annotations, period, variables};
 use crate::cluster::{Journal, Policy, Session};
 use crate::diagnostic::Diagnostic;
 use crate::executor::{self, Options, Report};
@@ -123,6 +125,7 @@ impl Run<'_> {
             Ok(()) => {
                 let (playbook, variables, observer) = (self.playbook.clone(), self.variables(object), log.clone());
                 let work = async move { executor::run(&playbook, variables, &options, &services, &*observer).await };
+                let work = while_allowed(shared.may_act.clone(), Box::pin(work));
                 self.supervise(tokio::spawn(work.in_current_span()), &log, &secrets).await
             }
             Err(error) => Err(format!("Cannot make the run's folder {}: {error}", folder.display())),
@@ -218,6 +221,12 @@ impl Resource {
     pub fn work_dir(&self, shared: &Shared) -> PathBuf {
         shared.scratch.path().join(self.owner.uid.replace(['/', '.'], "_"))
     }
+}
+
+/// Freezes `work` once the lease may be another's. A process that was paused thus starts no further command or
+/// request in the moment between waking and ending its runs.
+fn while_allowed<F: Future + Unpin>(may_act: MayAct, mut work: F) -> impl Future<Output = F::Output> {
+    std::future::poll_fn(move |context| if may_act() { work.poll_unpin(context) } else { Poll::Pending })
 }
 
 /// A watched Secret's values are secret from the start.

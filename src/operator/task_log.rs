@@ -52,6 +52,8 @@ struct Record {
     /// What `debug` shows, for each item of a loop.
     shown: Vec<Map>,
     result: Option<Map>,
+    /// There are none without `--diff`.
+    diffs: Vec<Value>,
 }
 
 impl Observer for TaskLog {
@@ -116,11 +118,12 @@ impl Record {
             error: report.error.clone(),
             shown: results.filter(|_| report.shows_result && report.status != Status::Skipped).cloned().collect(),
             result: (detail == Detail::Everything).then(|| report.result.clone()),
+            diffs: if report.status == Status::Changed { diffs_of(report) } else { Vec::new() },
         }
     }
 
     fn has_output(&self) -> bool {
-        self.error.is_some() || !self.shown.is_empty() || self.result.is_some()
+        self.error.is_some() || !self.shown.is_empty() || self.result.is_some() || !self.diffs.is_empty()
     }
 
     fn message(&self, secrets: &Secrets) -> Option<String> {
@@ -136,6 +139,7 @@ impl Record {
 
     fn write(self, secrets: &Secrets) {
         let changes: Value = self.changes.iter().map(|change| describe_write(change, secrets)).collect();
+        let diffs: Value = self.diffs.iter().map(|diff| masked(diff, secrets)).collect();
         macro_rules! record {
             ($level:ident) => {
                 tracing::$level!(
@@ -147,6 +151,7 @@ impl Record {
                     status = format!("{:?}", self.status).to_lowercase(),
                     duration_ms = milliseconds(self.duration),
                     changes.json = changes.is_truthy().then(|| changes.to_compact_json()),
+                    diffs.json = diffs.is_truthy().then(|| diffs.to_compact_json()),
                     message = self.message(secrets),
                     result.json = self.result.clone().map(|result| masked(&result.into(), secrets).to_compact_json()),
                     "Task finished"
@@ -155,6 +160,16 @@ impl Record {
         }
         if self.status == Status::Failed { record!(error) } else { record!(info) }
     }
+}
+
+/// Those of the task, of each item of its loop, and of each object of a `k8s` task that has several.
+fn diffs_of(report: &TaskReport) -> Vec<Value> {
+    let results = std::iter::once(&report.result).chain(report.items.iter().map(|(_, _, result)| result));
+    let given = results.flat_map(|result| {
+        std::iter::once(&result["diff"]).chain(result["result"]["results"].items().map(|object| &object["diff"]))
+    });
+    let each = given.flat_map(|diff| diff.items().chain([diff]));
+    each.filter(|diff| diff.as_map().is_some_and(|diff| !diff.is_empty())).cloned().collect()
 }
 
 pub fn milliseconds(duration: Duration) -> f64 {

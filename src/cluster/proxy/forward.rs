@@ -142,6 +142,8 @@ async fn write(
         body = with_owner(session, &mut object, body, existing.as_ref());
     }
     session.confirm_absences(creates.then_some(&object)).await?;
+    // The lease may have gone during the waits above.
+    cluster.check_fence()?;
 
     let mut flights = session.take_off(cluster, &object);
     let mut members = members_in_flight(session, cluster, &object, &head);

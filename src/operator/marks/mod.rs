@@ -9,7 +9,7 @@ mod sweep;
 use std::collections::{HashMap, HashSet};
 
 use parking_lot::Mutex;
-pub use sweep::{may_hold, sweep};
+pub use sweep::{Sweeps, may_hold, sweep};
 
 use super::resource::{Key, is_deleting, without_finalizer};
 use crate::cluster::{Cluster, Error, HOLD_FINALIZER, Journal, ObjectRef, Owner, Query, Verb, Write, optional};
@@ -52,6 +52,10 @@ impl Marks {
         if index.get_mut(key).is_some_and(|owners| owners.remove(uid).is_some() && owners.is_empty()) {
             index.remove(key);
         }
+    }
+
+    pub fn retain(&self, is_kept: impl Fn(&Key) -> bool) {
+        self.0.lock().retain(|key, _| is_kept(key));
     }
 
     fn places(&self, key: &Key, uid: &Text) -> Vec<Query> {

@@ -1,10 +1,11 @@
-//! Finds, once after start-up, the objects that an earlier process marked.
+//! Finds the objects that another process marked: after start-up, and after taking over a shard.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use futures::StreamExt;
 use regex::bytes::Regex;
+use tokio::sync::watch;
 use walkdir::WalkDir;
 
 use super::{OWNER_ANNOTATION, UID_LABEL};
@@ -19,6 +20,25 @@ const LISTS_AT_ONCE: usize = 4;
 /// From a folder of collections down to a task file in a subfolder of one of their roles, and some to spare.
 const DEEPEST_TASK_FILE: usize = 10;
 
+/// The numbers of the last sweep that was asked for, and of the last that has made one pass.
+#[derive(Default)]
+pub struct Sweeps {
+    asked: watch::Sender<u64>,
+    passed: watch::Sender<u64>,
+}
+
+impl Sweeps {
+    pub fn ask(&self) {
+        self.asked.send_modify(|number| *number += 1);
+    }
+
+    /// Ends once the objects that other processes have marked so far are known.
+    pub async fn finished(&self) {
+        let asked = *self.asked.borrow();
+        let _ = self.passed.subscribe().wait_for(|passed| *passed >= asked).await;
+    }
+}
+
 /// Whether any YAML file under `folders` gives a `hold` argument, or names our backup roles, which do. Tasks can be
 /// included by computed names, so the text is the only sure guide. It spares the API server a list of every kind for
 /// all the projects that do not.
@@ -32,9 +52,21 @@ pub fn may_hold<'a>(folders: impl IntoIterator<Item = &'a Path>) -> bool {
         .any(|entry| std::fs::read(entry.path()).is_ok_and(|text| argument.is_match(&text)))
 }
 
-/// Lists every kind that we may, by our label. `shared.swept` is set after one pass, so that a broken API holds
-/// nobody up; the kinds that failed are tried until they answer.
+/// Sweeps whenever it is asked to. A new sweep takes the place of one under way.
 pub async fn sweep(shared: Arc<Shared>, controllers: Vec<Arc<Controller>>) {
+    let (mut asked, mut number) = (shared.sweeps.asked.subscribe(), 0);
+    while let Ok(newer) = asked.wait_for(|asked| *asked > number).await.map(|asked| *asked) {
+        number = newer;
+        tokio::select! {
+            () = sweep_once(&shared, &controllers, number) => {}
+            _ = asked.changed() => {}
+        }
+    }
+}
+
+/// Lists every kind that we may, by our label. It counts as finished after one pass, so that a broken API holds
+/// nobody up; the kinds that failed are tried until they answer.
+async fn sweep_once(shared: &Shared, controllers: &[Arc<Controller>], number: u64) {
     let mut unlisted: Option<Vec<Arc<Kind>>> = None;
     for attempt in 1.. {
         if unlisted.is_none() {
@@ -42,10 +74,10 @@ pub async fn sweep(shared: Arc<Shared>, controllers: Vec<Arc<Controller>>) {
         }
         if let Some(kinds) = unlisted.take() {
             let lists = kinds.into_iter().filter(|kind| kind.is_stored() && kind.name.as_str() != "Event");
-            let lists: Vec<_> = lists.map(|kind| sweep_kind(&shared, &controllers, kind)).collect();
+            let lists: Vec<_> = lists.map(|kind| sweep_kind(shared, controllers, kind)).collect();
             let failed: Vec<_> = futures::stream::iter(lists).buffer_unordered(LISTS_AT_ONCE).collect().await;
             let failed: Vec<_> = failed.into_iter().filter_map(Result::err).collect();
-            shared.swept.cancel();
+            shared.sweeps.passed.send_replace(number);
             if failed.is_empty() {
                 return;
             }
@@ -62,7 +94,9 @@ async fn sweep_kind(shared: &Shared, controllers: &[Arc<Controller>], kind: Arc<
         kind.clone()
     })?;
     for object in objects {
-        let Some((owner_kind, key, uid)) = owner_of(&object) else { continue };
+        let Some((owner_kind, key, uid)) = owner_of(&object).filter(|(_, key, _)| shared.shards.holds(key)) else {
+            continue;
+        };
         let is_watched = shared.config.namespaces.is_empty()
             || key.namespace.is_empty()
             || shared.config.namespaces.iter().any(|namespace| **namespace == *key.namespace);

@@ -7,6 +7,7 @@ mod faults;
 mod lifecycle;
 mod ownership;
 mod secrecy;
+mod shards;
 mod start_up;
 mod status;
 mod triggers;
