@@ -30,8 +30,7 @@ pub struct Place {
 impl Place {
     /// The file's path, without the working directory.
     pub fn short_path(&self) -> &Path {
-        let path = self.source.path.as_path();
-        std::env::current_dir().ok().and_then(|cwd| path.strip_prefix(cwd).ok()).unwrap_or(path)
+        short_path(&self.source.path)
     }
 
     fn byte_offset(&self) -> usize {
@@ -69,6 +68,11 @@ impl Place {
         let first = rest.chars().next().filter(|c| !matches!(c, '\n' | '\r')).map_or(0, char::len_utf8);
         start..start + word.max(first)
     }
+}
+
+/// `path` without the working directory.
+pub fn short_path(path: &Path) -> &Path {
+    std::env::current_dir().ok().and_then(|cwd| path.strip_prefix(cwd).ok()).unwrap_or(path)
 }
 
 fn is_word_character(c: char) -> bool {

@@ -28,12 +28,17 @@ pub fn read_all(source: impl Read) -> io::Result<Vec<u8>> {
 
 /// The paths that match a shell pattern, which starts from `folder` unless it is absolute.
 pub fn glob(folder: &Path, pattern: &str) -> Vec<PathBuf> {
-    let escaped = Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(single_stars(pattern));
+    let escaped = Path::new(&escape(&folder.to_string_lossy())).join(single_stars(pattern));
     let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
     match glob::glob_with(&escaped.to_string_lossy(), options) {
         Ok(paths) if is_pattern(pattern) => paths.flatten().collect(),
         _ => Some(folder.join(pattern)).filter(|literal| literal.symlink_metadata().is_ok()).into_iter().collect(),
     }
+}
+
+/// The pattern that only `text` matches.
+pub fn escape(text: &str) -> String {
+    glob::Pattern::escape(text)
 }
 
 pub fn is_pattern(text: &str) -> bool {

@@ -9,6 +9,7 @@ mod expand;
 mod process;
 mod secrets;
 mod value;
+mod wording;
 
 mod fetch;
 mod key_value;
@@ -33,7 +34,10 @@ mod executor;
 mod operator;
 mod plane;
 
+mod project;
+
 mod check;
+mod drawing;
 
 mod cli;
 

@@ -1,23 +1,30 @@
 //! `understudy check`.
 
 use std::fmt::Write as _;
-use std::io::Write as _;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Context;
 use serde_json::json;
 
+use super::common::{WatchesFile, print};
 use crate::check::{self, Finding, Findings, Level};
+use crate::wording::counted;
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+It exits with 1 if a run would fail.
+
+Examples:
+  understudy check
+  understudy check ../kiali-operator --watches-file watches-k8s.yaml
+  understudy check --format json")]
 pub struct Arguments {
     /// The project's folder
     #[arg(default_value = ".")]
     dir: PathBuf,
-    /// Relative to the project's folder
-    #[arg(long, default_value = "watches.yaml", value_name = "FILE")]
-    watches_file: PathBuf,
+    #[command(flatten)]
+    watches_file: WatchesFile,
+    /// How to print the findings
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
 }
@@ -31,17 +38,13 @@ enum Format {
 pub fn execute(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     super::print_warnings();
     let Arguments { dir, watches_file, format } = arguments;
-    // From where the user stands, `DIR/watches.yaml` is as natural a name as `watches.yaml`.
-    let outside = std::path::absolute(watches_file)?;
-    std::env::set_current_dir(dir).with_context(|| format!("cannot enter {}", dir.display()))?;
-    let project = std::env::current_dir()?;
-    let is_outside = !watches_file.exists() && outside.starts_with(&project);
-    let findings = check::project(&project, if is_outside { &outside } else { watches_file });
+    let file = watches_file.within(dir)?;
+    let findings = check::project(&std::env::current_dir()?, &file);
     let report = match format {
         Format::Text => text(&findings),
         Format::Json => format!("{:#}", document(&findings)),
     };
-    writeln!(anstream::stdout(), "{report}")?;
+    print(&format!("{report}\n"))?;
     Ok(if findings.count(Level::Error) == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
@@ -67,7 +70,6 @@ fn list(group: &[&Finding]) -> String {
 }
 
 fn verdict(findings: &Findings) -> String {
-    let counted = |count: usize, one: &str, many: &str| format!("{count} {}", if count == 1 { one } else { many });
     let needs =
         |code| findings.sorted().iter().filter(|finding| finding.level == Level::Needs && finding.code == code).count();
     let errors = findings.count(Level::Error);

@@ -2,8 +2,10 @@
 
 mod backup;
 mod check;
+mod common;
 mod dev;
 mod doc;
+mod graph;
 mod plane;
 mod play;
 mod run;
@@ -34,6 +36,8 @@ enum Command {
     Play(play::Arguments),
     /// Load a project without a cluster, and list what would fail, what it needs and what will differ
     Check(check::Arguments),
+    /// Draw the graph of a kind's tasks, with the reason for each edge and the critical path
+    Graph(graph::Arguments),
     /// Run a project on a throw-away control plane and show what it does
     Dev(dev::Arguments),
     /// Print the reference of a module, filter, test or lookup
@@ -53,6 +57,7 @@ impl Command {
             Command::Run(arguments) => run::execute(*arguments).await,
             Command::Play(arguments) => play::execute(arguments).await,
             Command::Check(arguments) => check::execute(&arguments),
+            Command::Graph(arguments) => graph::execute(&arguments),
             Command::Doc(arguments) => doc::execute(&arguments),
             Command::Dev(arguments) => dev::execute(arguments).await,
             Command::Backup(arguments) => backup::execute(arguments).await,

@@ -121,11 +121,11 @@ impl Footprint {
         }
     }
 
-    pub(super) fn shares_files(&self, other: &Footprint) -> bool {
+    pub fn shares_files(&self, other: &Footprint) -> bool {
         self.writes_files && (other.reads_files || other.writes_files) || self.reads_files && other.writes_files
     }
 
-    pub(super) fn surely_shares_objects(&self, other: &Footprint) -> bool {
+    pub fn surely_shares_objects(&self, other: &Footprint) -> bool {
         self.shares_objects(other, Objects::surely_touches)
     }
 

@@ -8,13 +8,13 @@ mod effects;
 mod footprint;
 mod needs;
 
-pub use dag::{Dag, Vertex};
+pub use dag::{Dag, Reason, Vertex};
 pub use effects::{Effects, Names};
 pub use footprint::{Footprint, Objects};
 pub use needs::{Need, order_by_needs};
 
 /// How freely a play's tasks may overlap.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Strategy {
     /// Reads run ahead; side effects happen in the written order.
     #[default]

@@ -10,8 +10,8 @@ use super::context::Context;
 use super::include::{Include, Target, task_folders};
 use super::loader::Loader;
 use super::role_search;
-use crate::template;
 use crate::value::{Map, Value, map};
+use crate::{disk, template};
 
 impl Loader {
     /// The arguments for [`Loader::expand`] of each file or role that fits.
@@ -53,22 +53,21 @@ fn matching(name: &Value, folders: &[PathBuf], context: &Context, wanted: impl F
     if !template::is_template(name) {
         return [name.to_string()].into();
     }
-    let escaped = |path: &Path| glob::Pattern::escape(&path.to_string_lossy());
+    let escaped = |path: &Path| disk::escape(&path.to_string_lossy());
     let wildcard = |piece: &Captures<'_>| match (piece.get(1).map(|expression| expression.as_str()), &context.role) {
         (Some("role_path"), Some(role)) => escaped(&role.folders[0]),
         (Some("playbook_dir"), _) => escaped(&context.play.folder),
-        _ if piece[0].len() == 1 => glob::Pattern::escape(&piece[0]),
+        _ if piece[0].len() == 1 => disk::escape(&piece[0]),
         _ => "*".to_owned(),
     };
-    let pattern = PIECE.replace_all(name.to_string().trim(), wildcard).replace("**", "*");
+    let pattern = PIECE.replace_all(name.to_string().trim(), wildcard).into_owned();
     // A leading template is often the project's own folder.
     if let Some(rest) = pattern.strip_prefix("*/").filter(|rest| rest.contains('/') && Path::new(rest).is_file()) {
         return std::path::absolute(rest).iter().map(|path| path.display().to_string()).collect();
     }
     let in_folder = |folder: &PathBuf| -> BTreeSet<String> {
-        let paths =
-            glob::glob(&Path::new(&escaped(folder)).join(&pattern).to_string_lossy()).into_iter().flatten().flatten();
-        paths
+        disk::glob(folder, &pattern)
+            .into_iter()
             .filter(|path| wanted(path))
             .map(|path| path.strip_prefix(folder).unwrap_or(&path).display().to_string())
             .collect()

@@ -27,7 +27,7 @@ pub struct Include {
     pub params: Map,
     pub(super) target: Target,
     pub(super) inner: Context,
-    expansions: Memo<Choice, Arc<Expansion>>,
+    expansions: Memo<Key, Arc<Expansion>>,
 }
 
 #[derive(Clone)]
@@ -36,8 +36,14 @@ pub(super) enum Target {
     Role { params: Vars, is_listed: bool },
 }
 
+/// What an include's rendered arguments name.
+enum Chosen {
+    File(PathBuf),
+    Role(Box<RoleRequest>),
+}
+
 #[derive(PartialEq, Eq, Hash)]
-enum Choice {
+enum Key {
     File(Version),
     Role(String),
 }
@@ -112,13 +118,8 @@ impl Builder<'_> {
         let include = if is_import {
             context.group_names.extend(task.name());
             if !template::is_template(&arguments.clone().into()) {
-                return self.expand(
-                    &target,
-                    &arguments,
-                    true,
-                    &context.included_at(&task.node.place)?,
-                    &written.node.place,
-                );
+                let inner = context.included_at(&task.node.place)?;
+                return self.expand(&target.choose(&arguments, true, &inner, &written.node.place)?, &inner);
             }
             self.loader.deferred_import(target, self.loader.compile_at(&arguments.into(), written.node), &context)
         } else {
@@ -131,27 +132,26 @@ impl Builder<'_> {
         Ok(vec![self.loader.step(self.loader.task(task, written, TaskAction::Include(Box::new(include)), context)?)])
     }
 
-    fn expand(
-        &mut self,
-        target: &Target,
-        arguments: &Map,
-        is_import: bool,
-        context: &Context,
-        place: &Place,
-    ) -> Result<Vec<Step>, Diagnostic> {
-        match target {
-            Target::Tasks => {
-                let file = find_tasks(arguments, is_import, context).map_err(|error| error.or_at(place))?;
-                self.file(&file, &Context { is_entry_point: false, ..context.clone() })
-            }
-            Target::Role { params, is_listed } => {
-                let request = match is_listed {
-                    true => RoleRequest::listed(arguments["name"].to_string().into(), params.clone(), place),
-                    false => RoleRequest::included(arguments, is_import, place),
-                };
-                self.role(&request, context)
-            }
+    fn expand(&mut self, chosen: &Chosen, context: &Context) -> Result<Vec<Step>, Diagnostic> {
+        match chosen {
+            Chosen::File(file) => self.file(file, &Context { is_entry_point: false, ..context.clone() }),
+            Chosen::Role(request) => self.role(request, context),
         }
+    }
+}
+
+impl Target {
+    fn choose(&self, arguments: &Map, is_import: bool, context: &Context, place: &Place) -> Result<Chosen, Diagnostic> {
+        let request = match self {
+            Target::Tasks => {
+                return find_tasks(arguments, is_import, context).map(Chosen::File).map_err(|error| error.or_at(place));
+            }
+            Target::Role { params, is_listed: true } => {
+                RoleRequest::listed(arguments["name"].to_string().into(), params.clone(), place)
+            }
+            Target::Role { .. } => RoleRequest::included(arguments, is_import, place),
+        };
+        Ok(Chosen::Role(Box::new(request)))
     }
 }
 
@@ -194,26 +194,18 @@ impl Loader {
     /// The tasks that `include` stands for, given its rendered `arguments`.
     pub fn expand(&self, include: &Include, arguments: &Map) -> Result<Arc<Expansion>, Diagnostic> {
         let place = &include.arguments.place;
-        let (choice, name) = match include.target {
-            Target::Tasks => {
-                let file =
-                    find_tasks(arguments, include.is_import, &include.inner).map_err(|error| error.or_at(place))?;
-                (Choice::File(Version::of(&file)), file.display().to_string())
-            }
-            Target::Role { .. } => {
-                let name = arguments.get("name").unwrap_or(&arguments["role"]).to_string();
-                (Choice::Role(Value::from(arguments.clone()).to_compact_json()), name)
-            }
+        let chosen = include.target.choose(arguments, include.is_import, &include.inner, place)?;
+        let key = match &chosen {
+            Chosen::File(file) => Key::File(Version::of(file)),
+            Chosen::Role(_) => Key::Role(Value::from(arguments.clone()).to_compact_json()),
         };
-        include.expansions.get(choice, || {
+        include.expansions.get(key, || {
             let mut builder = Builder::for_include(self);
-            let steps = builder.expand(
-                &include.target,
-                arguments,
-                include.is_import,
-                &include.inner.included_at(place)?,
-                place,
-            )?;
+            let steps = builder.expand(&chosen, &include.inner.included_at(place)?)?;
+            let name = match &chosen {
+                Chosen::File(file) => file.display().to_string(),
+                Chosen::Role(request) => request.name.to_string(),
+            };
             Ok(Arc::new(Expansion { tasks: TaskList::outermost(steps)?, surroundings: builder.surroundings, name }))
         })
     }

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::loader::Loader;
 use crate::diagnostic::{Diagnostic, Place, Source};
-use crate::key_value;
 use crate::value::{Map, Value};
 use crate::variables;
 use crate::yaml::{self, Node};
+use crate::{disk, key_value};
 
 pub const LOCAL_NAMES: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
 
@@ -23,8 +23,7 @@ impl Inventory {
     /// Whether a play's `hosts`, joined by commas, include localhost.
     pub fn takes_in_localhost(&self, patterns: &str) -> bool {
         let names = || LOCAL_NAMES.into_iter().chain(self.groups.iter().map(String::as_str));
-        let matches =
-            |pattern: &str| glob::Pattern::new(pattern).is_ok_and(|pattern| names().any(|name| pattern.matches(name)));
+        let matches = |pattern: &str| names().any(|name| disk::matches(pattern, name));
         let parts = || patterns.split([',', ':']).map(str::trim);
         parts().any(matches) && !parts().filter_map(|part| part.strip_prefix('!')).any(matches)
     }

@@ -19,7 +19,8 @@ pub struct Step {
     pub label: Text,
     /// For a group, those of everything in it.
     pub effects: Arc<Effects>,
-    pub(super) names: Vec<Text>,
+    /// What a `needs` may call it: first the blocks and imports around it, outermost first.
+    pub names: Vec<Text>,
     pub(super) needs: Vec<Need>,
 }
 

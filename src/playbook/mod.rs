@@ -27,7 +27,7 @@ pub use builder::{Handler, Surroundings};
 pub use context::{Context, Placed};
 pub use include::{Expansion, Include};
 pub use inventory::LOCAL_NAMES;
-pub use list::{Guarded, RoleStep, StepKind, TaskList};
+pub use list::{Guarded, RoleStep, Step, StepKind, TaskList};
 pub use loader::Loader;
 pub use play::{Entry, Import, Play, Playbook};
 pub use reach::{Reached, Written};

@@ -7,6 +7,7 @@ mod builtin;
 mod check;
 mod container;
 mod dev;
+mod inspect;
 mod kubernetes;
 mod language;
 mod operator;
