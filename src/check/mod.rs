@@ -46,6 +46,14 @@ fn one_watch(watch: &Watch, project: &Project, findings: &mut Findings) -> Resul
             walk.entries(&playbook.entries);
         }
     }
+    if let Some(role) = &watch.validate {
+        let loader = role.loader(&project.settings, watch.vars.clone())?;
+        let mut walk = Walk::new(&loader, &watch.vars, findings);
+        if let Some(playbook) = walk.loaded(|| role.load_with(&loader, &project.root)) {
+            walk.entries(&playbook.entries);
+            walk.loaded(|| crate::operator::admission::first_write(&playbook));
+        }
+    }
     let finalizer = watch.finalizer.as_ref().and_then(|finalizer| finalizer.content.clone());
     finalizer.transpose().map(drop)
 }

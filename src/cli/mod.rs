@@ -5,6 +5,7 @@ mod check;
 mod common;
 mod dev;
 mod doc;
+mod explain;
 mod graph;
 mod plane;
 mod play;
@@ -40,6 +41,8 @@ enum Command {
     Graph(graph::Arguments),
     /// Run a project on a throw-away control plane and show what it does
     Dev(dev::Arguments),
+    /// Show the last runs of a live resource, and what keeps it from Ready
+    Explain(explain::Arguments),
     /// Print the reference of a module, filter, test or lookup
     Doc(doc::Arguments),
     /// List, verify and extract stored backups, with no cluster
@@ -60,6 +63,7 @@ impl Command {
             Command::Graph(arguments) => graph::execute(&arguments),
             Command::Doc(arguments) => doc::execute(&arguments),
             Command::Dev(arguments) => dev::execute(arguments).await,
+            Command::Explain(arguments) => explain::execute(arguments).await,
             Command::Backup(arguments) => backup::execute(arguments).await,
             Command::Plane(arguments) => plane::execute(arguments).await,
             Command::Version => version::execute(),

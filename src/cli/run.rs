@@ -12,6 +12,7 @@ use tracing::level_filters::LevelFilter;
 
 use crate::diagnostic::Diagnostic;
 use crate::executor::Invocation;
+use crate::operator::admission::{Service, Webhook};
 use crate::operator::logging::{Encoder, Log, TimeEncoding};
 use crate::operator::watches::{Search, Watches};
 use crate::operator::{self, Config, Detail, Election, Endpoints, period};
@@ -19,8 +20,16 @@ use crate::settings::Settings;
 
 const OWN_NAMESPACE_FILE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
 
+const EXAMPLES: &str = "\
+Examples:
+  understudy run                                                 ./watches.yaml, on the cluster of $KUBECONFIG
+  WATCH_NAMESPACE=shop understudy run --zap-devel                one namespace, with a log for people
+  understudy run --leader-elect --leader-election-id shop        one replica works and the others stand by
+  understudy run --shards 12 --leader-election-id shop           all replicas work
+  understudy run --webhook-service shop-webhook                  serve the watches' `validate` roles";
+
 #[derive(clap::Args)]
-#[command(args_override_self = true)]
+#[command(args_override_self = true, after_help = EXAMPLES)]
 pub struct Arguments {
     /// Which role or playbook reconciles which kind
     #[arg(long, default_value = "./watches.yaml", value_name = "FILE")]
@@ -52,6 +61,8 @@ pub struct Arguments {
     endpoints: EndpointFlags,
     #[command(flatten)]
     election: ElectionFlags,
+    #[command(flatten)]
+    webhook: WebhookFlags,
     #[command(flatten)]
     log: LogFlags,
 }
@@ -126,6 +137,17 @@ struct ElectionFlags {
 }
 
 #[derive(clap::Args)]
+#[command(next_help_heading = "Admission")]
+struct WebhookFlags {
+    /// The Service through which the API server reaches the replicas [default namespace: the Pod's; port: 443]
+    #[arg(long, value_parser = service, value_name = "[NAMESPACE/]NAME[:PORT]")]
+    webhook_service: Option<Service>,
+    /// Where `validate` roles are served; 0 turns them off [default: :9443, or without a Service a free loopback port]
+    #[arg(long, value_name = "ADDRESS")]
+    webhook_bind_address: Option<String>,
+}
+
+#[derive(clap::Args)]
 #[command(next_help_heading = "Log")]
 struct LogFlags {
     /// Change the defaults to the console encoder and the debug level
@@ -181,6 +203,22 @@ fn log_level(text: &str) -> Result<LevelFilter, &'static str> {
         level if level == "debug" || level.parse::<NonZero<u32>>().is_ok() => Ok(LevelFilter::DEBUG),
         _ => Err("it must be debug, info, error, panic or a number above 0"),
     }
+}
+
+fn service(text: &str) -> Result<Service, &'static str> {
+    let (path, port) = text.split_once(':').unwrap_or((text, "443"));
+    let port = port.parse::<NonZero<u16>>().map_err(|_| "the port must be a number from 1 to 65535")?.get();
+    let (namespace, name) = match path.split_once('/') {
+        Some((namespace, name)) => (namespace.to_owned(), name.to_owned()),
+        None => (own_namespace().ok_or("outside a cluster, it needs its namespace: NAMESPACE/NAME")?, path.to_owned()),
+    };
+    let is_label = |text: &str| {
+        (1..=63).contains(&text.len()) && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+    };
+    if !is_label(&namespace) || !is_label(&name) {
+        return Err("a namespace and a name have up to 63 lower-case letters, digits and dashes");
+    }
+    Ok(Service { namespace, name, port })
 }
 
 fn own_namespace() -> Option<String> {
@@ -240,6 +278,7 @@ impl Arguments {
             legacy_running_condition: self.legacy_running_condition,
             proxy_port: self.proxy_port,
             endpoints: self.endpoints.into_endpoints()?,
+            webhook: Webhook { address: self.webhook.webhook_bind_address, service: self.webhook.webhook_service },
             election: self.election.into_election()?,
             shutdown_timeout: self.graceful_shutdown_timeout,
         })

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::value::Value;
+use crate::value::{Value, map};
 
 /// The default selects everything. It prints in the server's syntax.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -37,6 +37,15 @@ impl Selector {
         let labels = labels.map(|(key, value)| Requirement::new(&key.to_string(), [value.to_string()], false));
         let expressions = spec["matchExpressions"].items().map(Requirement::from_expression);
         labels.chain(expressions).collect::<Result<_, _>>().map(Selector)
+    }
+
+    /// As a `LabelSelector`.
+    pub fn to_spec(&self) -> Value {
+        let expression = |Requirement { key, values, negated }: &Requirement| {
+            let operators = if values.is_empty() { ["Exists", "DoesNotExist"] } else { ["In", "NotIn"] };
+            map! { "key" => key, "operator" => operators[usize::from(*negated)], "values" => values.clone() }
+        };
+        map! { "matchExpressions" => self.0.iter().map(expression).collect::<Value>() }.into()
     }
 
     /// Whether an object's `metadata.labels` qualify.
@@ -127,7 +136,6 @@ impl fmt::Display for Selector {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::value::map;
 
     #[test]
     fn every_operator_selects_as_the_server_does() {

@@ -31,6 +31,10 @@ impl TaskRun<'_, '_> {
         given.update(&module.expressions);
         let mut footprint = action.footprint(&given, true);
         footprint.unknown |= task.time_limit.is_some();
+        if options.read_only && footprint.has_side_effects() {
+            let message = format!("this run is read-only, and `{}` may write", task.action_name);
+            return Err(Fault::new(Diagnostic::at(&task.place, message), "the module may write"));
+        }
         let environment = scope.mappings(&task.context.environment).await?;
         if !footprint.is_empty() {
             scope.check_host().await?;

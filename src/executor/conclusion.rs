@@ -128,6 +128,7 @@ impl TaskRun<'_, '_> {
             error: error.map(|error| self.task.context.trace(error)),
             changes,
             duration: self.began.elapsed().saturating_sub(*self.scope.held_back.lock()),
+            ended: std::time::Instant::now(),
         })
     }
 }

@@ -42,6 +42,8 @@ pub struct Options {
     pub verbosity: u8,
     /// Start no task before the one ahead of it has ended.
     pub serial: bool,
+    /// Fail every task and lookup that may write.
+    pub read_only: bool,
     pub force_handlers: bool,
     pub tags: Vec<String>,
     pub skip_tags: Vec<String>,

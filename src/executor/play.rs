@@ -108,6 +108,7 @@ fn of_play(name: &str, place: &Place, error: Option<Diagnostic>) -> Retirement {
         error,
         changes: Vec::new(),
         duration: Duration::ZERO,
+        ended: std::time::Instant::now(),
     };
     Retirement { report: Some(Box::new(report)), count: 1, ..Retirement::default() }
 }

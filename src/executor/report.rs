@@ -1,6 +1,6 @@
 //! What a run tells: events in the written order while it lasts, and a report at its end.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::diagnostic::{Diagnostic, Place};
 use crate::modules::Change;
@@ -51,6 +51,8 @@ pub struct TaskReport {
     pub error: Option<Diagnostic>,
     pub changes: Vec<Change>,
     pub duration: Duration,
+    /// It may retire much later.
+    pub ended: Instant,
 }
 
 /// The counts of Ansible's `PLAY RECAP`.

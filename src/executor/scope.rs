@@ -198,6 +198,9 @@ impl Host for Scope<'_, '_> {
     }
 
     fn before(&self, what: Outside<'_>) -> Result<(), Error> {
+        if self.run.options.read_only && matches!(what, Outside::Anything) {
+            return Err(Error::failed("this run is read-only, and a lookup or a Python plugin in it may write"));
+        }
         let footprint = || match what {
             Outside::Clock => Footprint { waits: true, ..Footprint::default() },
             Outside::Files => Footprint::reading_files(),

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::admission::Webhook;
 use super::endpoints::Endpoints;
 use super::lease::Election;
 use super::task_log::Detail;
@@ -27,6 +28,7 @@ pub struct Config {
     pub legacy_running_condition: bool,
     pub proxy_port: u16,
     pub endpoints: Endpoints,
+    pub webhook: Webhook,
     pub election: Option<Election>,
     pub shutdown_timeout: Duration,
 }

@@ -23,6 +23,7 @@ use super::requeue::{Next, Trigger};
 use super::resource::{Key, Resource, is_deleting};
 use super::run::Program;
 use super::shards::Entry;
+use super::trail::Trail;
 use super::watches::Watch;
 use crate::cluster::{Cause, Error, Event, Kind, ObjectRef, Snapshot};
 use crate::value::{Text, Value};
@@ -47,6 +48,8 @@ pub struct Controller {
     kind: Mutex<Option<Arc<Kind>>>,
     /// Changed only in a resource's own turn of `runs`.
     pub resources: Mutex<HashMap<Key, Arc<Resource>>>,
+    /// Of the runs under way.
+    pub trails: Mutex<HashMap<Key, Arc<Trail>>>,
     /// Under `--shards`, every resource that there is, whoever holds it.
     pub existing: Mutex<HashSet<Key>>,
 }
@@ -74,6 +77,7 @@ impl Controller {
             workers,
             kind: Mutex::default(),
             resources: Mutex::default(),
+            trails: Mutex::default(),
             existing: Mutex::default(),
         })
     }
@@ -100,8 +104,12 @@ impl Controller {
         self.resources.lock().get(key).cloned()
     }
 
+    pub fn kind(&self) -> Option<Arc<Kind>> {
+        self.kind.lock().clone()
+    }
+
     pub fn target(&self, key: &Key) -> Option<ObjectRef> {
-        Some(ObjectRef { kind: self.kind.lock().clone()?, namespace: key.namespace.clone(), name: key.name.clone() })
+        Some(ObjectRef { kind: self.kind()?, namespace: key.namespace.clone(), name: key.name.clone() })
     }
 
     fn hear(&self, event: Event, streams: &mut Streams) {
@@ -220,6 +228,7 @@ impl Controller {
             self.shared.tasks.spawn(async move {
                 let timer = work.await.unwrap_or_else(|_| {
                     this.metrics.panics.inc();
+                    this.trails.lock().remove(&key);
                     Some((AFTER_A_PANIC, Trigger::Retry))
                 });
                 queue(&this).finish(key, timer);

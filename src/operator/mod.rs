@@ -4,6 +4,7 @@
 //! `reconcile` takes a turn, in which `run` executes the role; `verdict`, `conditions` and `requeue` decide what its
 //! report means; `status` writes that down. This file starts and stops it all.
 
+pub mod admission;
 mod annotations;
 mod chores;
 mod conditions;
@@ -11,6 +12,7 @@ mod config;
 mod controller;
 mod endpoints;
 mod events;
+pub mod explain;
 mod lease;
 pub mod logging;
 mod marks;
@@ -25,6 +27,8 @@ mod shards;
 mod snake_case;
 mod status;
 mod task_log;
+mod traces;
+mod trail;
 mod triggers;
 mod variables;
 mod verdict;
@@ -38,8 +42,9 @@ pub use config::Config;
 use controller::Controller;
 pub use endpoints::Endpoints;
 use events::Events;
-pub use lease::Election;
+use explain::Archive;
 use lease::{Candidate, Leases, Term};
+pub use lease::{Election, KINDS_ANNOTATION, LEASE_LABEL};
 use marks::Sweeps;
 use metrics::Metrics;
 pub use metrics::{COMMIT, VERSION};
@@ -49,6 +54,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use traces::Traces;
 use watches::{Content, Watch};
 
 use crate::cluster::{self, Cluster};
@@ -65,6 +71,9 @@ struct Shared {
     cluster: Arc<Cluster>,
     metrics: Metrics,
     events: Events,
+    /// There is none without a metrics server to ask.
+    archive: Option<parking_lot::Mutex<Archive>>,
+    traces: Option<Traces>,
     may_act: MayAct,
     shards: Shards,
     /// The only folder that the operator itself writes in.
@@ -86,7 +95,12 @@ pub async fn run(config: Config, watches: Vec<Watch>) -> anyhow::Result<()> {
     let shared = Arc::new(Shared::new(config, term.clone()).await?);
     let controllers = controllers(&shared, watches);
     endpoints::take_custom_metrics(shared.metrics.registry.clone()).await;
-    shared.config.endpoints.serve(&shared.cluster, scrape(&shared, &controllers)).await?;
+    let admission = admission::start(&shared, &controllers).await?;
+    shared
+        .config
+        .endpoints
+        .serve(&shared.cluster, scrape(&shared, &controllers), explain::routes(&controllers))
+        .await?;
 
     let outcome = match shared.config.election.clone() {
         Some(election) => {
@@ -99,6 +113,12 @@ pub async fn run(config: Config, watches: Vec<Watch>) -> anyhow::Result<()> {
         }
         None => operate(&shared, &controllers, &mut signals).await,
     };
+    if let Some(registration) = admission {
+        registration.end().await;
+    }
+    if let Some(traces) = &shared.traces {
+        tokio::task::block_in_place(|| traces.flush());
+    }
     let _ = std::fs::remove_dir_all(shared.scratch.path());
     outcome
 }
@@ -118,6 +138,8 @@ impl Shared {
         Ok(Shared {
             events: Events::new(cluster.clone(), tasks.clone()),
             scratch: scratch.context("cannot make a scratch folder; TMPDIR must name a writable one")?,
+            archive: config.endpoints.metrics.is_some().then(Default::default),
+            traces: Traces::from_environment(),
             shards: Shards::new(config.election.as_ref().and_then(|election| election.shards)),
             config,
             cluster,

@@ -16,6 +16,7 @@ use super::requeue::{Next, Policy, Trigger};
 use super::resource::{Key, Resource, cached, finalizers, generation, is_deleting, with_finalizer, without_finalizer};
 use super::run::{Ended, Run};
 use super::task_log::milliseconds;
+use super::trail::{Finished, Occasion};
 use super::triggers::Job;
 use super::verdict::{Outcome, Verdict, shorten};
 use crate::cluster::{Error, Journal, ObjectRef};
@@ -56,6 +57,7 @@ impl Controller {
     pub fn forget(&self, key: &Key) {
         let Some(resource) = self.resources.lock().remove(key) else { return };
         self.shared.cluster.forget(&resource.owner);
+        self.shared.archive.iter().for_each(|archive| archive.lock().forget(&resource.owner.uid));
         let folder = resource.work_dir(&self.shared);
         tokio::task::spawn_blocking(|| std::fs::remove_dir_all(folder));
         self.queue_chores(key.clone());
@@ -110,7 +112,14 @@ impl Reconcile<'_> {
             conclusion.next = Next::Settle;
         }
         self.log(&conclusion);
+        let Conclusion { outcome, next, secrets, .. } = &conclusion;
+        let run = Finished { occasion: self.occasion(planned), outcome, next: *next, secrets };
+        self.controller.end_trail(self.resource, &run);
         Some(conclusion.next)
+    }
+
+    fn occasion(&self, generation: i64) -> Occasion {
+        Occasion { trigger: self.trigger.clone(), job: self.job, generation, began: self.started }
     }
 
     /// `Ok(None)` if the resource changed or went before the run began, and the error if no run could begin.
@@ -132,7 +141,8 @@ impl Reconcile<'_> {
         }
 
         tracing::info!(target: "understudy::reconciler", trigger = %self.trigger, "Run started");
-        let run = Run { controller, resource: self.resource, job: self.job, playbook, worker: &self.worker };
+        let occasion = self.occasion(generation(&latest));
+        let run = Run { controller, resource: self.resource, occasion, playbook, worker: &self.worker };
         let ended = run.perform(&latest).await;
         Ok(Some(self.judge(ended, period).await))
     }

@@ -15,6 +15,7 @@ use super::controller::Controller;
 use super::marks::Marks;
 use super::resource::{Key, Resource};
 use super::task_log::{Detail, TaskLog};
+use super::trail::Occasion;
 use super::triggers::Job;
 use super::verdict::shorten;
 use super::watches::{Content, Watch};
@@ -90,7 +91,7 @@ impl Program {
 pub struct Run<'a> {
     pub controller: &'a Controller,
     pub resource: &'a Resource,
-    pub job: Job,
+    pub occasion: Occasion,
     pub playbook: &'a Arc<Playbook>,
     pub worker: &'a Arc<Worker>,
 }
@@ -99,7 +100,7 @@ impl Run<'_> {
     /// A run that was stopped for acting on a stale read is no failure: it is done again with live reads.
     pub async fn perform(&self, object: &Value) -> Ended {
         let program = &self.controller.program;
-        if self.job == Job::Main {
+        if self.occasion.job == Job::Main {
             let ended = self.attempt(object, &program.cached).await;
             if !ended.journal.stale {
                 return ended;
@@ -111,14 +112,15 @@ impl Run<'_> {
 
     async fn attempt(&self, object: &Value, policy: &Arc<Policy>) -> Ended {
         let shared = &self.controller.shared;
-        let secrets = Arc::new(secrets_in(object));
+        let secrets = Arc::new(secrets_in([object]));
         let session =
             Session::new(shared.cluster.clone(), self.resource.owner.clone(), policy.clone(), secrets.clone());
         let metrics = Some(shared.metrics.registry.clone());
         let services =
             Services { cluster: session.clone(), secrets: secrets.clone(), worker: self.worker.clone(), metrics };
         let (options, detail) = self.options(object);
-        let log = Arc::new(TaskLog::new(detail, secrets.clone()));
+        let trail = self.controller.begin_trail(self.resource, &self.occasion, &secrets);
+        let log = Arc::new(TaskLog::new(detail, secrets.clone(), trail));
 
         let folder = self.resource.work_dir(shared);
         let report = match std::fs::create_dir_all(&folder) {
@@ -142,7 +144,7 @@ impl Run<'_> {
         let (mut options, annotated) = (shared.config.options.clone(), annotations::verbosity(object));
         options.verbosity = options.verbosity.saturating_add(annotated.unwrap_or(program.verbosity));
         options.strategy = watch.strategy;
-        let content = if self.job == Job::Finalizer { watch.contents().last() } else { Some(&watch.content) };
+        let content = if self.occasion.job == Job::Finalizer { watch.contents().last() } else { Some(&watch.content) };
         // A playbook runs in its own folder.
         let is_role = matches!(content, Some(Content::Role(_)));
         options.work_dir = is_role.then(|| self.resource.work_dir(shared));
@@ -151,7 +153,7 @@ impl Run<'_> {
     }
 
     fn variables(&self, object: &Value) -> Map {
-        let given = variables::for_run(&self.controller.watch, object, self.job == Job::Finalizer);
+        let given = variables::for_run(&self.controller.watch, object, self.occasion.job == Job::Finalizer);
         if !given.withheld.is_empty() {
             tracing::warn!(target: "understudy::reconciler", keys = given.withheld.join(", "), "A spec cannot set `ansible_*` variables");
         }
@@ -230,9 +232,9 @@ fn while_allowed<F: Future + Unpin>(may_act: MayAct, mut work: F) -> impl Future
 }
 
 /// A watched Secret's values are secret from the start.
-fn secrets_in(object: &Value) -> Secrets {
+pub fn secrets_in<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Secrets {
     let secrets = Secrets::default();
-    if object["kind"] == "Secret" && object["apiVersion"] == "v1" {
+    for object in objects.into_iter().filter(|object| object["kind"] == "Secret" && object["apiVersion"] == "v1") {
         let encoded = object["data"].as_map().into_iter().flat_map(Map::values).filter_map(Value::as_str);
         encoded.flat_map(|value| BASE64_STANDARD.decode(value)).for_each(|value| secrets.add(&value));
     }

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::trail::{Trail, status_word};
 use super::verdict::{describe_task, describe_write};
 use crate::diagnostic::Diagnostic;
 use crate::executor::{Event, Observer, Status, TaskName, TaskReport};
@@ -31,6 +32,7 @@ pub enum Detail {
 pub struct TaskLog {
     detail: Detail,
     secrets: Arc<Secrets>,
+    trail: Option<Arc<Trail>>,
     state: Mutex<State>,
 }
 
@@ -59,6 +61,7 @@ struct Record {
 impl Observer for TaskLog {
     fn event(&self, event: Event<'_>) {
         let Event::Task(report) = event else { return };
+        self.trail.iter().for_each(|trail| trail.note(report));
         let mut state = self.state.lock();
         state.last_task = Some(report.task.clone());
         state.has_changes |= !report.changes.is_empty();
@@ -71,8 +74,8 @@ impl Observer for TaskLog {
 }
 
 impl TaskLog {
-    pub fn new(detail: Detail, secrets: Arc<Secrets>) -> TaskLog {
-        TaskLog { detail, secrets, state: Mutex::default() }
+    pub fn new(detail: Detail, secrets: Arc<Secrets>, trail: Option<Arc<Trail>>) -> TaskLog {
+        TaskLog { detail, secrets, trail, state: Mutex::default() }
     }
 
     pub fn flush_due(&self) {
@@ -148,7 +151,7 @@ impl Record {
                     role = self.task.role.as_deref(),
                     place = %self.task.place,
                     action = self.action.as_str(),
-                    status = format!("{:?}", self.status).to_lowercase(),
+                    status = status_word(self.status),
                     duration_ms = milliseconds(self.duration),
                     changes.json = changes.is_truthy().then(|| changes.to_compact_json()),
                     diffs.json = diffs.is_truthy().then(|| diffs.to_compact_json()),

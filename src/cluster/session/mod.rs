@@ -85,6 +85,11 @@ impl Session {
         Session::build(None, None, Arc::default(), secrets)
     }
 
+    /// No owner and no cache, on a given connection.
+    pub fn unowned(cluster: Arc<Cluster>, secrets: Arc<Secrets>) -> Arc<Session> {
+        Session::build(Some(cluster), None, Arc::default(), secrets)
+    }
+
     pub fn new(cluster: Arc<Cluster>, owner: Owner, policy: Arc<Policy>, secrets: Arc<Secrets>) -> Arc<Session> {
         Session::build(Some(cluster), Some(owner), policy, secrets)
     }

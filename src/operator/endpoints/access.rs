@@ -1,4 +1,4 @@
-//! `--metrics-require-rbac`: the API server says who a caller is, and whether they may read the page.
+//! `--metrics-require-rbac`: the API server says who a caller is, and whether they may read metrics.
 
 use std::sync::Arc;
 
@@ -11,10 +11,13 @@ use http::header::AUTHORIZATION;
 use crate::cluster::{Cluster, Error, ObjectRef, Verb, Write};
 use crate::value::{Map, Value, map};
 
+/// The right to get this path opens the whole server, explanations too.
+pub const METRICS: &str = "/metrics";
+
 pub async fn require_rights(State(cluster): State<Arc<Cluster>>, request: Request, next: Next) -> Response {
     let header = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let verdict = match header.filter(|(scheme, token)| scheme.eq_ignore_ascii_case("bearer") && !token.is_empty()) {
-        Some((_, token)) => decide(&cluster, token, request.uri().path()).await,
+        Some((_, token)) => decide(&cluster, token).await,
         None => Ok(StatusCode::UNAUTHORIZED),
     };
     let code = verdict.unwrap_or_else(|error| {
@@ -24,7 +27,7 @@ pub async fn require_rights(State(cluster): State<Arc<Cluster>>, request: Reques
     if code.is_success() { next.run(request).await } else { (code, code.to_string()).into_response() }
 }
 
-async fn decide(cluster: &Cluster, token: &str, path: &str) -> Result<StatusCode, Error> {
+async fn decide(cluster: &Cluster, token: &str) -> Result<StatusCode, Error> {
     let identity = review(cluster, "authentication.k8s.io/v1", "TokenReview", map! { "token" => token }).await?;
     if !identity["authenticated"].is_truthy() {
         return Ok(StatusCode::UNAUTHORIZED);
@@ -35,7 +38,7 @@ async fn decide(cluster: &Cluster, token: &str, path: &str) -> Result<StatusCode
         "uid" => &user["uid"],
         "groups" => &user["groups"],
         "extra" => &user["extra"],
-        "nonResourceAttributes" => map! { "path" => path, "verb" => "get" },
+        "nonResourceAttributes" => map! { "path" => METRICS, "verb" => "get" },
     };
     let answer = review(cluster, "authorization.k8s.io/v1", "SubjectAccessReview", question).await?;
     Ok(if answer["allowed"].is_truthy() { StatusCode::OK } else { StatusCode::FORBIDDEN })

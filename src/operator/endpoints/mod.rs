@@ -1,7 +1,7 @@
-//! What the operator serves: probes and metrics.
+//! What the operator serves: probes, metrics and explanations.
 
 mod access;
-mod server;
+pub mod server;
 
 use std::sync::Arc;
 
@@ -31,14 +31,14 @@ pub type Scrape = Arc<dyn Fn() -> String + Send + Sync>;
 
 impl Endpoints {
     /// Binds the ports and serves them until the process ends.
-    pub async fn serve(&self, cluster: &Arc<Cluster>, scrape: Scrape) -> anyhow::Result<()> {
+    pub async fn serve(&self, cluster: &Arc<Cluster>, scrape: Scrape, beside_metrics: Router) -> anyhow::Result<()> {
         if let Some(address) = &self.metrics {
             let page = move || async move { ([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], scrape()).into_response() };
-            let mut routes = Router::new().route("/metrics", get(page));
+            let mut routes = beside_metrics.route(access::METRICS, get(page));
             if self.require_rbac {
                 routes = routes.layer(axum::middleware::from_fn_with_state(cluster.clone(), access::require_rights));
             }
-            let tls = self.secure_metrics.then(|| server::Tls::new(self.http2)).transpose()?;
+            let tls = self.secure_metrics.then(|| server::mounted_or_self_signed(self.http2)).transpose()?;
             server::start("metrics", address, routes, tls).await?;
         }
         if let Some(address) = &self.probes {

@@ -1,6 +1,7 @@
 //! An HTTP server on one port, with or without TLS.
 
-use std::path::PathBuf;
+use std::net::SocketAddr;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,17 +19,21 @@ use tokio_rustls::TlsAcceptor;
 /// How long a client may take over its handshake, and over a request's headers.
 const PATIENCE: Duration = Duration::from_secs(30);
 
-pub async fn start(endpoint: &str, address: &str, routes: Router, tls: Option<Tls>) -> anyhow::Result<()> {
+/// Gives what a new connection is to be accepted with, so that a renewed certificate is used.
+pub type Tls = Arc<dyn Fn() -> anyhow::Result<TlsAcceptor> + Send + Sync>;
+
+/// Returns the address that was bound.
+pub async fn start(endpoint: &str, address: &str, routes: Router, tls: Option<Tls>) -> anyhow::Result<SocketAddr> {
     let mut listener = bind(address).await.with_context(|| format!("cannot serve {endpoint} on {address}"))?;
-    tracing::info!(target: "understudy::cmd", endpoint, address = %listener.local_addr()?, "Serving");
-    let tls = tls.map(Arc::new);
+    let address = listener.local_addr()?;
+    tracing::info!(target: "understudy::cmd", endpoint, %address, "Serving");
     tokio::spawn(async move {
         loop {
             let (stream, _) = axum::serve::Listener::accept(&mut listener).await;
             let (routes, tls) = (routes.clone(), tls.clone());
             tokio::spawn(async move {
                 let served = match tls {
-                    Some(tls) => tls.serve(stream, routes).await,
+                    Some(tls) => serve_securely(stream, routes, &tls).await,
                     None => serve(stream, routes, false).await,
                 };
                 if let Err(error) = served {
@@ -37,7 +42,7 @@ pub async fn start(endpoint: &str, address: &str, routes: Router, tls: Option<Tl
             });
         }
     });
-    Ok(())
+    Ok(address)
 }
 
 /// `:8443` means every interface, over IPv6 too where there is any.
@@ -65,52 +70,41 @@ async fn serve(
         .map_err(anyhow::Error::from_boxed)
 }
 
-pub struct Tls {
-    /// Where the certificate is mounted. It is read for each connection, so that a renewed one is used.
-    folder: PathBuf,
-    /// Used if none was mounted at start.
-    self_signed: Option<TlsAcceptor>,
-    http2: bool,
+async fn serve_securely(stream: TcpStream, routes: Router, tls: &Tls) -> anyhow::Result<()> {
+    stream.set_nodelay(true)?;
+    let stream = tokio::time::timeout(PATIENCE, tls()?.accept(stream)).await??;
+    let http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
+    serve(stream, routes, http2).await
 }
 
-impl Tls {
-    pub fn new(http2: bool) -> anyhow::Result<Tls> {
-        let mut tls =
-            Tls { folder: std::env::temp_dir().join("k8s-metrics-server/serving-certs"), self_signed: None, http2 };
-        if tls.folder.join("tls.crt").exists() {
-            tls.mounted()?;
-        } else {
-            let made = rcgen::generate_simple_self_signed(["localhost".to_owned(), "127.0.0.1".to_owned()])?;
-            tls.self_signed = Some(tls.acceptor(vec![made.cert.der().clone()], made.signing_key.into())?);
-        }
-        Ok(tls)
+/// For metrics. A certificate that is mounted at start is read again for each connection.
+pub fn mounted_or_self_signed(http2: bool) -> anyhow::Result<Tls> {
+    let folder = std::env::temp_dir().join("k8s-metrics-server/serving-certs");
+    if folder.join("tls.crt").exists() {
+        mounted(&folder, http2)?;
+        return Ok(Arc::new(move || mounted(&folder, http2)));
     }
+    let made = rcgen::generate_simple_self_signed(["localhost".to_owned(), "127.0.0.1".to_owned()])?;
+    let self_signed = acceptor(vec![made.cert.der().clone()], made.signing_key.into(), http2)?;
+    Ok(Arc::new(move || Ok(self_signed.clone())))
+}
 
-    fn mounted(&self) -> anyhow::Result<TlsAcceptor> {
-        let load = || {
-            let chain = CertificateDer::pem_file_iter(self.folder.join("tls.crt"))?.collect::<Result<_, _>>()?;
-            self.acceptor(chain, PrivateKeyDer::from_pem_file(self.folder.join("tls.key"))?)
-        };
-        load().with_context(|| format!("cannot load tls.crt and tls.key from {}", self.folder.display()))
-    }
+fn mounted(folder: &Path, http2: bool) -> anyhow::Result<TlsAcceptor> {
+    let load = || {
+        let chain = CertificateDer::pem_file_iter(folder.join("tls.crt"))?.collect::<Result<_, _>>()?;
+        acceptor(chain, PrivateKeyDer::from_pem_file(folder.join("tls.key"))?, http2)
+    };
+    load().with_context(|| format!("cannot load tls.crt and tls.key from {}", folder.display()))
+}
 
-    fn acceptor(
-        &self,
-        chain: Vec<CertificateDer<'static>>,
-        key: PrivateKeyDer<'static>,
-    ) -> anyhow::Result<TlsAcceptor> {
-        let builder =
-            rustls::ServerConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
-        let mut config =
-            builder.with_safe_default_protocol_versions()?.with_no_client_auth().with_single_cert(chain, key)?;
-        config.alpn_protocols = self.http2.then(|| b"h2".to_vec()).into_iter().chain([b"http/1.1".to_vec()]).collect();
-        Ok(Arc::new(config).into())
-    }
-
-    async fn serve(&self, stream: TcpStream, routes: Router) -> anyhow::Result<()> {
-        let acceptor = self.self_signed.clone().map_or_else(|| self.mounted(), Ok)?;
-        let stream = tokio::time::timeout(PATIENCE, acceptor.accept(stream)).await??;
-        let http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
-        serve(stream, routes, http2).await
-    }
+pub fn acceptor(
+    chain: Vec<CertificateDer<'static>>,
+    key: PrivateKeyDer<'static>,
+    http2: bool,
+) -> anyhow::Result<TlsAcceptor> {
+    let builder = rustls::ServerConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
+    let mut config =
+        builder.with_safe_default_protocol_versions()?.with_no_client_auth().with_single_cert(chain, key)?;
+    config.alpn_protocols = http2.then(|| b"h2".to_vec()).into_iter().chain([b"http/1.1".to_vec()]).collect();
+    Ok(Arc::new(config).into())
 }

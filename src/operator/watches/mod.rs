@@ -54,6 +54,8 @@ pub struct Watch {
     pub follow_reads: bool,
     pub prune: bool,
     pub timeout: Option<Duration>,
+    /// The role that admission runs.
+    pub validate: Option<Content>,
 }
 
 pub struct Finalizer {
@@ -154,6 +156,7 @@ fn read_watch(node: &Node, search: &Search, warnings: &mut Vec<Diagnostic>) -> R
         follow_reads: fields.flag("followReads", false)?,
         prune: fields.flag("prune", false)?,
         timeout: fields.duration("timeout")?,
+        validate: read_validate(&mut fields, search)?,
     };
     fields.warn_of_unknown(warnings);
     Ok(watch)
@@ -190,6 +193,11 @@ fn read_content(fields: &mut Fields<'_>, search: &Search) -> Result<Option<Resul
         (None, None) => return Ok(None),
     };
     Ok(Some(found.map_err(|error| error.or_at(fields.place_of(field)))))
+}
+
+fn read_validate(fields: &mut Fields<'_>, search: &Search) -> Result<Option<Content>, Diagnostic> {
+    let found = fields.text("validate")?.map(|role| search.role(&role));
+    found.transpose().map_err(|error| error.or_at(fields.place_of("validate")))
 }
 
 fn read_finalizer(node: &Node, search: &Search, warnings: &mut Vec<Diagnostic>) -> Result<Finalizer, Diagnostic> {

@@ -1,7 +1,9 @@
 //! `understudy run` against a real API server.
 
+mod admission;
 pub mod app;
 mod endpoints;
+mod explain;
 mod failures;
 mod faults;
 mod lifecycle;
@@ -10,4 +12,5 @@ mod secrecy;
 mod shards;
 mod start_up;
 mod status;
+mod traces;
 mod triggers;

@@ -37,13 +37,15 @@ fn a_wrong_watches_file_stops_start_up_with_line_and_cause() {
 
 #[test]
 fn wrong_flags_are_refused() {
-    let cases: [(&[&str], &str); 8] = [
+    let cases: [(&[&str], &str); 10] = [
         (&["--metrics-require-rbac"], "needs --metrics-secure"),
         (&["--metrics-addr=:1", "--metrics-bind-address=:2"], "cannot be used with"),
         (&["--leader-elect"], "needs --leader-election-id"),
         (&["--leader-elect", "--leader-elect-lease-duration=5s"], "shorter than"),
         (&["--shards=4"], "--shards needs --leader-election-id"),
         (&["--shards=0"], "1..=256"),
+        (&["--webhook-service=a/Hook"], "lower-case"),
+        (&["--webhook-service=a/hook:0"], "1 to 65535"),
         (&["--reconcile-period", "1d"], "not a duration"),
         (&["--ansible-args", "--no-such-flag"], "--no-such-flag"),
     ];

@@ -1,4 +1,4 @@
-//! The part of the kubelet's API that the API server calls for exec and for logs.
+//! The part of the kubelet's API that the API server calls for exec, logs and port-forwarding.
 
 use std::process::Stdio;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncWriteExt};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::process::{ChildStdin, Command};
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
@@ -50,6 +50,7 @@ pub async fn serve(listener: TcpListener, node: Arc<State>) {
     let app = axum::Router::new()
         .route("/exec/{namespace}/{pod}/{container}", any(exec))
         .route("/containerLogs/{namespace}/{pod}/{container}", get(logs))
+        .route("/portForward/{namespace}/{pod}", any(port_forward))
         .with_state(node);
     // Dropped with this task, which ends every connection.
     let mut connections = tokio::task::JoinSet::new();
@@ -94,17 +95,44 @@ async fn exec(
 
     let offered = format!("{:?}", request.headers().get_all(header::SEC_WEBSOCKET_PROTOCOL).iter().collect::<Vec<_>>());
     let protocol = node.protocols.iter().find(|known| offered.contains(*known)).ok_or(StatusCode::FORBIDDEN)?;
+    let can_close = protocol.starts_with("v5");
+    upgrade(request, protocol, move |socket| converse(socket, command, can_close))
+}
+
+/// Every Pod shares this machine's loopback.
+async fn port_forward(parameters: Parameters, request: Request) -> Result<Response, StatusCode> {
+    let port: u16 = values(&parameters, "port").find_map(|port| port.parse().ok()).ok_or(StatusCode::BAD_REQUEST)?;
+    upgrade(request, "v4.channel.k8s.io", move |socket| async move {
+        let (data, errors) = (0, 1);
+        let (mut outgoing, mut incoming) = socket.split();
+        for channel in [data, errors] {
+            outgoing.send(frame(channel, &port.to_le_bytes())).await?;
+        }
+        let (from_pod, mut to_pod) = TcpStream::connect(("127.0.0.1", port)).await?.into_split();
+        tokio::spawn(async move {
+            while let Some(Ok(message)) = incoming.next().await {
+                let _ = to_pod.write_all(message.into_data().strip_prefix(&[data]).unwrap_or_default()).await;
+            }
+        });
+        outgoing.send_all(&mut frames(data, Some(from_pod))).await
+    })
+}
+
+fn upgrade<F: Future<Output = Result<(), Error>> + Send>(
+    request: Request,
+    protocol: &str,
+    talk: impl FnOnce(Socket) -> F + Send + 'static,
+) -> Result<Response, StatusCode> {
     let key = request.headers().get(header::SEC_WEBSOCKET_KEY).ok_or(StatusCode::BAD_REQUEST)?;
     let response = Response::builder()
         .status(StatusCode::SWITCHING_PROTOCOLS)
         .header(header::CONNECTION, "Upgrade")
         .header(header::UPGRADE, "websocket")
         .header(header::SEC_WEBSOCKET_ACCEPT, derive_accept_key(key.as_bytes()))
-        .header(header::SEC_WEBSOCKET_PROTOCOL, *protocol);
-    let can_close = protocol.starts_with("v5");
+        .header(header::SEC_WEBSOCKET_PROTOCOL, protocol);
     tokio::spawn(async move {
         let connection = TokioIo::new(hyper::upgrade::on(request).await.ok()?);
-        converse(Socket::from_raw_socket(connection, Role::Server, None).await, command, can_close).await.ok()
+        talk(Socket::from_raw_socket(connection, Role::Server, None).await).await.ok()
     });
     Ok(response.body(Body::empty()).unwrap())
 }
