@@ -1,5 +1,5 @@
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
-mod name_service;
+mod static_glibc;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -8,7 +8,7 @@ fn main() -> std::process::ExitCode {
     // Decided here, since a static build gives its flag to this crate alone.
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     if cfg!(target_feature = "crt-static") {
-        name_service::use_built_in_sources();
+        static_glibc::prepare();
     }
     understudy::main()
 }

@@ -1,9 +1,5 @@
-//! Keeps a static program from loading the host's name service modules.
-//!
-//! Even when linked statically, glibc opens the libraries that `/etc/nsswitch.conf` names, and some crash it: asking
-//! `systemd` for a user that does not exist is a segmentation fault. A backup copies the program into a database's own
-//! image, so that file is not ours to choose. `files` and `dns` are part of glibc itself and need no library.
-#![expect(unsafe_code, reason = "only a C function sets this")]
+//! What a program that has glibc linked into it must do first.
+#![expect(unsafe_code, reason = "only a C function configures the name service")]
 
 use std::ffi::{CStr, c_char, c_int};
 
@@ -14,7 +10,17 @@ unsafe extern "C" {
 }
 
 /// To be called before there is a second thread.
-pub fn use_built_in_sources() {
+pub fn prepare() {
+    use_built_in_sources();
+    // The standard library refers to this weakly, which leaves it out of a static link. Without it, a command that has
+    // a working directory is started by `fork`, whose cost grows with the size of our cache.
+    std::hint::black_box(nix::libc::posix_spawn_file_actions_addchdir_np as *const ());
+}
+
+/// Even when linked statically, glibc opens the libraries that `/etc/nsswitch.conf` names, and some crash it: asking
+/// `systemd` for a user that does not exist is a segmentation fault. A backup copies the program into a database's own
+/// image, so that file is not ours to choose. `files` and `dns` are part of glibc itself and need no library.
+fn use_built_in_sources() {
     for (database, sources) in SOURCES {
         // SAFETY: both are C strings that live for ever.
         unsafe { __nss_configure_lookup(database.as_ptr(), sources.as_ptr()) };
