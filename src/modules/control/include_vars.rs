@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use regex::Regex;
 use walkdir::WalkDir;
 
 use crate::graph::Footprint;
-use crate::modules::{Call, Failure, FreeForm, Module, Outcome, Param, Type};
+use crate::modules::{Args, Call, Failure, FreeForm, Module, Outcome, Param, Type};
+use crate::template::python::regex::{Anchor, Flags, Regex};
 use crate::value::{Map, Value, map};
 use crate::variables;
 
@@ -73,11 +73,6 @@ fn find_folder(call: &Call<'_>, name: &str) -> Result<PathBuf, Failure> {
 }
 
 fn files_in(call: &Call<'_>, folder: &Path) -> Result<Vec<PathBuf>, Failure> {
-    let pattern =
-        |text: &str| Regex::new(text).map_err(|_| Failure::new(format!("Invalid regular expression: {text}")));
-    let wanted = pattern(call.args.text("files_matching"))?;
-    let ignored = call.args.strings("ignore_files").into_iter().map(|end| pattern(&format!("{end}$")));
-    let ignored = ignored.collect::<Result<Vec<_>, _>>()?;
     let depth = call.args.int("depth").filter(|depth| *depth > 0).map_or(usize::MAX, |depth| depth as usize);
     let extensions = call.args.strings("extensions");
     // A folder's own files come before those of its subfolders.
@@ -88,7 +83,7 @@ fn files_in(call: &Call<'_>, folder: &Path) -> Result<Vec<PathBuf>, Failure> {
     for entry in walk {
         let path = entry.map_err(|cause| Failure::new(cause.to_string()))?.into_path();
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        if !path.is_file() || !wanted.is_match(&name) || ignored.iter().any(|end| end.is_match(&name)) {
+        if !path.is_file() || !is_wanted(&call.args, &name)? {
             continue;
         }
         if extensions.iter().any(|allowed| path.extension().unwrap_or_default() == *allowed) {
@@ -102,4 +97,16 @@ fn files_in(call: &Call<'_>, folder: &Path) -> Result<Vec<PathBuf>, Failure> {
         }
     }
     Ok(files)
+}
+
+fn is_wanted(args: &Args, name: &str) -> Result<bool, Failure> {
+    let matches = |pattern: &str| {
+        Ok::<_, Failure>(Regex::new(pattern, Flags::default())?.find(name, Anchor::Anywhere)?.is_some())
+    };
+    for end in args.strings("ignore_files") {
+        if matches(&format!("{end}$"))? {
+            return Ok(false);
+        }
+    }
+    matches(args.text("files_matching"))
 }

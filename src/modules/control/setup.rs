@@ -3,6 +3,7 @@
 use jiff::ZonedDateTime;
 use nix::unistd::{Gid, Uid, User};
 
+use crate::disk;
 use crate::graph::Footprint;
 use crate::modules::{Call, Failure, FreeForm, Module, Outcome, Param, Type};
 use crate::value::{Map, Value, map};
@@ -42,11 +43,11 @@ const SUBSETS: [Subset; 6] = [
 ];
 
 async fn run(call: &Call<'_>) -> Result<Outcome, Failure> {
-    let patterns = call.args.strings("filter").into_iter().map(glob::Pattern::new).collect::<Result<Vec<_>, _>>();
-    let patterns = patterns.map_err(|cause| Failure::new(format!("invalid filter: {cause}")))?;
+    let patterns = call.args.strings("filter");
     let wanted = |name: &str| {
         let short = name.trim_start_matches("ansible_");
-        patterns.is_empty() || patterns.iter().any(|pattern| pattern.matches(name) || pattern.matches(short))
+        patterns.is_empty()
+            || patterns.iter().any(|pattern| disk::matches(pattern, name) || disk::matches(pattern, short))
     };
     let facts = gather_facts(&call.args.strings("gather_subset"), &ZonedDateTime::now());
     let facts: Map = facts.iter().filter(|(name, _)| wanted(&name.to_string())).collect();

@@ -156,3 +156,13 @@ fn a_play_for_another_host_is_an_error() {
         .says("playbook.yml:1");
     assert!(!project.path("ran").exists());
 }
+
+#[test]
+fn a_folder_of_variables_is_filtered_by_pythons_patterns() {
+    let project = Project::new();
+    for name in ["a", "b", "c"] {
+        project.write(&format!("vars/all/{name}.yml"), &format!("{name}: 1"));
+    }
+    let task = "- include_vars: {dir: all, name: found, files_matching: '^(?!a)', ignore_files: ['(?<=c).yml']}";
+    assert_eq!(project.eval(task, "found"), json!({"b": 1}));
+}
