@@ -17,6 +17,7 @@ COPY --from=build /understudy /
 
 # Lays out what both images have in /common, and the rest of the slim one in /slim.
 FROM debian:bookworm-slim AS files
+SHELL ["/bin/bash", "-o", "pipefail", "-c"]
 RUN apt-get update && apt-get install --yes --no-install-recommends busybox-static ca-certificates tini tzdata
 
 # The home belongs to group 0, which is all that an arbitrary user on OpenShift can count on.
@@ -35,9 +36,8 @@ WORKDIR /slim
 RUN mkdir -p etc usr/bin && mkdir -m 1777 tmp && ln -s usr/bin bin \
  && cp /bin/busybox usr/bin/ \
  && for applet in $(busybox --list | grep -vx busybox); do ln -s busybox "usr/bin/$applet"; done \
- && cp -a --parents /etc/ssl/certs/ca-certificates.crt /usr/share/zoneinfo . \
- && cp -a --parents /usr/share/doc/busybox-static/copyright /usr/share/doc/ca-certificates/copyright . \
- && rm -rf usr/share/zoneinfo/posix usr/share/zoneinfo/right \
+ && tar -c -C / --exclude=posix --exclude=right etc/ssl/certs/ca-certificates.crt usr/share/zoneinfo \
+      usr/share/doc/busybox-static/copyright usr/share/doc/ca-certificates/copyright | tar -x \
  && ln -s /usr/share/zoneinfo/UTC etc/localtime \
  && printf '%s\n' 'root:x:0:0::/:/bin/sh' 'ansible:x:1001:0::/opt/ansible:/bin/false' >etc/passwd \
  && echo 'root:x:0:' >etc/group

@@ -1,8 +1,8 @@
 # What an image must have. The release workflow plays this in each, as an arbitrary user and on a read-only root.
 - hosts: localhost
   tasks:
-    - name: The home is the working directory, and the group may write in it
-      stat: {path: .ansible/tmp}
+    - name: The group may write in the home
+      stat: {path: ~/.ansible/tmp}
       register: scratch
       failed_when: "[scratch.stat.uid, scratch.stat.gid, scratch.stat.wgrp] != [1001, 0, true]"
 
