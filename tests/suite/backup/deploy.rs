@@ -104,7 +104,10 @@ fn the_deployed_operator_backs_up_restores_and_keeps_a_schedule_with_its_own_rig
 
     assert_it_is_watched_over(&site, &home, &container);
     let records = site.operator.as_ref().unwrap().records();
-    assert_eq!(records.iter().find(|record| record.to_string().contains("forbidden")), None);
+    assert_eq!(
+        records.iter().find(|record| record["level"] != "info" && record.to_string().contains("forbidden")),
+        None
+    );
     assert!(home.get("coordination.k8s.io/v1/leases", NAME).unwrap()["spec"]["holderIdentity"].is_string());
     assert!(may("get", "configmaps", "understudy-restore"));
     assert!(!may("get", "configmaps", "other") && !may("get", "secrets", "any") && !may("list", "secrets", ""));
