@@ -108,11 +108,15 @@ impl Arguments {
             client = client.tls_certs_only([]);
         }
         self.ask(client, url.clone(), self.namespace.as_deref()).await.map_err(|error| {
+            let cause = format!("{error:#}");
             let help = match url.scheme() {
-                "http" => "an operator with --metrics-secure needs an https:// URL",
-                _ => "a certificate that the operator made for itself needs --insecure-skip-tls-verify",
+                "https" if cause.contains("certificate") => {
+                    Some("a certificate that the operator made for itself needs --insecure-skip-tls-verify")
+                }
+                _ if cause.contains("tcp connect") || cause.contains("dns error") => None,
+                _ => Some("the URL begins with https:// if the operator has --metrics-secure, and else with http://"),
             };
-            Diagnostic::new(format!("cannot ask {url}: {error:#}")).with_help(help.to_owned()).into()
+            Diagnostic::new(format!("cannot ask {url}: {cause}")).with_help(help.map(str::to_owned)).into()
         })
     }
 

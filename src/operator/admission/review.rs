@@ -144,9 +144,18 @@ async fn answer(State(reviewer): State<Arc<Reviewer>>, Json(review): Json<Value>
     let verdict = reviewer.review(request).await;
     let mut response = json!({"uid": request["uid"].as_str(), "allowed": verdict.is_ok()});
     if let Err(Refusal { message, .. }) = verdict {
-        response["status"] = json!({"code": 422, "message": message});
+        response["status"] = invalid(request, &message);
     }
     Json(json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}))
+}
+
+/// As the API server's own validation answers. Without the details, `kubectl` buries the message under its patch.
+fn invalid(request: &Value, message: &str) -> serde_json::Value {
+    let field = if request["object"]["spec"].is_null() { "object" } else { "spec" };
+    let cause = json!({"reason": "FieldValueInvalid", "field": field, "message": message});
+    let details =
+        json!({"kind": request["kind"]["kind"].as_str(), "name": request["name"].as_str(), "causes": [cause]});
+    json!({"code": 422, "reason": "Invalid", "message": message, "details": details})
 }
 
 fn judge(report: &Report, secrets: &Secrets) -> Result<(), Refusal> {

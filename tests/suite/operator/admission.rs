@@ -80,7 +80,7 @@ fn kubectl_apply_refuses_a_bad_spec_with_the_message_of_the_assert() {
         .output();
     assert_mentions(
         &String::from_utf8_lossy(&output.unwrap().stderr),
-        &["denied the request: 6 replicas are too many"],
+        &[r#"The App "one" is invalid: spec: 6 replicas are too many"#],
     );
     assert_eq!(app.get(), None);
 
