@@ -1,0 +1,4 @@
+- group: benches.example.com
+  version: v1
+  kind: Site
+  role: site
