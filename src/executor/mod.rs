@@ -49,7 +49,7 @@ pub struct Options {
     pub skip_tags: Vec<String>,
     /// For plays that name none.
     pub strategy: Strategy,
-    /// Where tasks run and `playbook_dir` points, in place of the playbook's folder.
+    /// Where tasks run and `playbook_dir` points, in place of the playbook's folder. It is made when first used.
     pub work_dir: Option<std::path::PathBuf>,
 }
 

@@ -220,7 +220,17 @@ impl Host for Scope<'_, '_> {
         self.search_path.get_or_init(|| self.context.search_path.iter().map(replaced).collect())
     }
 
+    /// Most runs never use their folder, and making and removing it would be a tenth of their cost.
     fn work_dir(&self) -> &Path {
+        if let Some(folder) = self.run.options.work_dir.as_ref().filter(|folder| !folder.exists())
+            && let Err(error) = std::fs::create_dir_all(folder)
+        {
+            tracing::warn!("cannot make the run's folder {}: {error}", folder.display());
+        }
+        self.work_dir_to_read()
+    }
+
+    fn work_dir_to_read(&self) -> &Path {
         self.run.options.work_dir.as_ref().unwrap_or(&self.context.play.folder)
     }
 

@@ -2,17 +2,22 @@
 //!
 //! A record carries the fields of the spans around it. A field named `x.json` holds JSON text, and appears as `x`.
 
-use std::fmt::{self, Write as _};
+use std::fmt;
 use std::io::Write as _;
 
 use jiff::Timestamp;
-use serde_json::{Map, Value};
+use serde::Serialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
 use tracing::field::{Field, Visit};
 use tracing::level_filters::LevelFilter;
 use tracing::{Event, Subscriber, span};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::registry::LookupSpan;
+
+/// In bytes, so that few records need their buffers to grow.
+const USUAL_LINE: usize = 400;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Encoder {
@@ -74,68 +79,83 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Log {
     }
 
     fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
-        let metadata = event.metadata();
-        let mut record = Fields::default();
-        record.set("level", metadata.level().as_str().to_ascii_lowercase());
-        record.set("ts", self.now());
-        record.set("logger", metadata.target().split("::").nth(1));
-        record.set("msg", "");
-        for span in context.event_scope(event).into_iter().flat_map(|scope| scope.from_root()) {
-            record.0.extend(span.extensions().get::<Fields>().into_iter().flat_map(|fields| fields.0.clone()));
+        let (metadata, mut own) = (event.metadata(), Fields::default());
+        event.record(&mut own);
+        let (level, logger) = (metadata.level().as_str().to_ascii_lowercase(), metadata.target().split("::").nth(1));
+        let mut line = Vec::with_capacity(own.members.len() + USUAL_LINE);
+        match self.encoder {
+            Encoder::Json => {
+                add_member(&mut line, "level", &level);
+                add_member(&mut line, "ts", &self.now());
+                add_member(&mut line, "logger", &logger);
+                add_member(&mut line, "msg", &own.message);
+            }
+            Encoder::Console => {
+                for column in [self.now(), level.into(), logger.into(), own.message.into()] {
+                    line.extend(column.to_string().trim_matches('"').bytes().chain([b'\t']));
+                }
+            }
         }
-        event.record(&mut record);
-        let mut line = match self.encoder {
-            Encoder::Json => serde_json::to_string(&record.0).unwrap_or_default(),
-            Encoder::Console => record.into_text(),
-        };
-        line.push('\n');
+        let object = if self.encoder == Encoder::Json { 0 } else { line.len() };
+        for span in context.event_scope(event).into_iter().flat_map(|scope| scope.from_root()) {
+            span.extensions().get::<Fields>().inspect(|fields| line.extend_from_slice(&fields.members));
+        }
+        line.extend_from_slice(&own.members);
+        // The object opens in the place of its first member's comma.
+        match line.get_mut(object) {
+            Some(comma) => *comma = b'{',
+            None => line.push(b'{'),
+        }
+        line.extend_from_slice(b"}\n");
         // There is nowhere left to report that the log cannot be written.
-        let _ = std::io::stderr().write_all(line.as_bytes());
+        let _ = std::io::stderr().write_all(&line);
     }
 }
 
+/// Written as they come, since a record is made for every task of every run.
 #[derive(Default)]
-struct Fields(Map<String, Value>);
+struct Fields {
+    message: String,
+    /// `,"name":value` for each.
+    members: Vec<u8>,
+}
 
-impl Fields {
-    fn set(&mut self, name: &str, value: impl Into<Value>) {
-        self.0.insert(name.to_owned(), value.into());
-    }
-
-    fn into_text(mut self) -> String {
-        let mut line = String::new();
-        for value in ["ts", "level", "logger", "msg"].iter().filter_map(|name| self.0.shift_remove(*name)) {
-            let _ = write!(line, "{}\t", value.to_string().trim_matches('"'));
-        }
-        format!("{line}{}", Value::from(self.0))
-    }
+fn add_member(members: &mut Vec<u8>, name: &str, value: &(impl Serialize + ?Sized)) {
+    members.reserve(USUAL_LINE / 2);
+    // Names are written in our source, and need no escapes.
+    [",\"", name, "\":"].iter().for_each(|part| members.extend_from_slice(part.as_bytes()));
+    serde_json::to_writer(members, value).expect("text and numbers have a JSON form");
 }
 
 impl Visit for Fields {
     fn record_bool(&mut self, field: &Field, value: bool) {
-        self.set(field.name(), value);
+        add_member(&mut self.members, field.name(), &value);
     }
 
     fn record_f64(&mut self, field: &Field, value: f64) {
-        self.set(field.name(), value);
+        add_member(&mut self.members, field.name(), &value);
     }
 
     fn record_i64(&mut self, field: &Field, value: i64) {
-        self.set(field.name(), value);
+        add_member(&mut self.members, field.name(), &value);
     }
 
     fn record_u64(&mut self, field: &Field, value: u64) {
-        self.set(field.name(), value);
+        add_member(&mut self.members, field.name(), &value);
     }
 
     fn record_str(&mut self, field: &Field, value: &str) {
-        match field.name().strip_suffix(".json") {
-            Some(name) => self.set(name, serde_json::from_str(value).unwrap_or_else(|_| Value::from(value))),
-            None => self.set(field.name(), value),
+        let json_name = field.name().strip_suffix(".json");
+        match json_name.zip(json_name.and_then(|_| serde_json::from_str::<&RawValue>(value).ok())) {
+            Some((name, json)) => add_member(&mut self.members, name, json),
+            None => add_member(&mut self.members, json_name.unwrap_or(field.name()), value),
         }
     }
 
     fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
-        self.set(if field.name() == "message" { "msg" } else { field.name() }, format!("{value:?}"));
+        match field.name() {
+            "message" => self.message = format!("{value:?}"),
+            name => add_member(&mut self.members, name, &format_args!("{value:?}")),
+        }
     }
 }

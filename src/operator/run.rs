@@ -122,18 +122,12 @@ impl Run<'_> {
         let trail = self.controller.begin_trail(self.resource, &self.occasion, &secrets);
         let log = Arc::new(TaskLog::new(detail, secrets.clone(), trail));
 
-        let folder = self.resource.work_dir(shared);
-        let report = match std::fs::create_dir_all(&folder) {
-            Ok(()) => {
-                let (playbook, variables, observer) = (self.playbook.clone(), self.variables(object), log.clone());
-                let work = async move { executor::run(&playbook, variables, &options, &services, &*observer).await };
-                let work = while_allowed(shared.may_act.clone(), Box::pin(work));
-                self.supervise(tokio::spawn(work.in_current_span()), &log, &secrets).await
-            }
-            Err(error) => Err(format!("Cannot make the run's folder {}: {error}", folder.display())),
-        };
+        let (playbook, variables, observer) = (self.playbook.clone(), self.variables(object), log.clone());
+        let work = async move { executor::run(&playbook, variables, &options, &services, &*observer).await };
+        let work = while_allowed(shared.may_act.clone(), Box::pin(work));
+        let report = self.supervise(tokio::spawn(work.in_current_span()), &log, &secrets).await;
         // It stays only if the role left files in it.
-        let _ = std::fs::remove_dir(folder);
+        let _ = std::fs::remove_dir(self.resource.work_dir(shared));
         log.flush();
         let journal = session.finish(report.as_ref().is_ok_and(|report| report.failures.is_empty()));
         Ended { report, journal, secrets }

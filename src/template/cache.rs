@@ -1,4 +1,4 @@
-//! A bounded cache of compiled things, keyed by their text.
+//! A bounded cache of compiled or parsed things, keyed by their text.
 
 use std::borrow::Borrow;
 use std::hash::Hash;

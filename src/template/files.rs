@@ -56,7 +56,8 @@ struct Stamp {
 impl Engine {
     /// Renders the template file at `path` to text, with `ansible_managed` and the `template_*` variables.
     pub fn render_file(&self, path: &Path, options: &FileOptions, host: &dyn Host) -> Result<Text, Error> {
-        let mut folders = include_folders(host.search_path().iter().map(PathBuf::as_path).chain([host.work_dir()]));
+        let mut folders =
+            include_folders(host.search_path().iter().map(PathBuf::as_path).chain([host.work_dir_to_read()]));
         folders.extend(include_folders(path.parent()));
         let rendered = self.request(host, |context| render(context, path, options, &folders, Conversion::Never))?;
         Ok(if let Value::Str(text) = rendered { text } else { rendered.to_string().into() })

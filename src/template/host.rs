@@ -47,6 +47,11 @@ pub trait Host {
     /// The playbook's folder, where commands run.
     fn work_dir(&self) -> &Path;
 
+    /// As [`Host::work_dir`], for a caller that only reads, and so does not need the folder to be made.
+    fn work_dir_to_read(&self) -> &Path {
+        self.work_dir()
+    }
+
     /// What a child process gets beyond our own environment, such as `KUBECONFIG`.
     fn child_environment(&self) -> Result<Vec<(String, String)>, Error>;
 

@@ -28,7 +28,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use builtin::{Builtin, Reference};
 use builtin::{Catalogue, Entry};
-use cache::Cache;
+pub use cache::Cache;
 pub use compiled::Compiled;
 pub use condition::Condition;
 pub use error::{Error, ErrorKind};

@@ -10,8 +10,12 @@ use super::{Content, NULL, Summary, Value};
 #[derive(Clone, Default)]
 pub struct Map(pub(super) Shared<Entries>);
 
+/// Up to this many keys, a search is quicker than building a hash table. Nearly all mappings are this small.
+const LONGEST_SEARCHED: usize = 12;
+
 pub(super) enum Entries {
-    Flat(IndexMap<Value, Value, foldhash::fast::RandomState>),
+    Few(Vec<(Value, Value)>),
+    Flat(Box<IndexMap<Value, Value, foldhash::fast::RandomState>>),
     Tree(Box<Tree>),
 }
 
@@ -23,13 +27,14 @@ pub(super) struct Tree {
 
 impl Default for Entries {
     fn default() -> Entries {
-        Entries::Flat(IndexMap::default())
+        Entries::Few(Vec::new())
     }
 }
 
 impl Storage for Entries {
     fn fork(&self) -> Entries {
         match self {
+            Entries::Few(entries) => Entries::Few(entries.clone()),
             Entries::Flat(entries) if entries.len() <= LONGEST_COPIED => Entries::Flat(entries.clone()),
             Entries::Flat(entries) => Entries::Tree(Box::new(Tree {
                 entries: entries.iter().map(|(key, value)| (key.clone(), value.clone())).collect(),
@@ -43,6 +48,7 @@ impl Storage for Entries {
 impl Entries {
     fn position(&self, key: &Value) -> Option<usize> {
         match self {
+            Entries::Few(entries) => entries.iter().position(|(known, _)| known == key),
             Entries::Flat(entries) => entries.get_index_of(key),
             Entries::Tree(tree) => tree.positions.get(key).copied(),
         }
@@ -50,23 +56,24 @@ impl Entries {
 
     fn position_of_name(&self, key: &str) -> Option<usize> {
         match self {
+            Entries::Few(entries) => entries.iter().position(|(known, _)| *known == key),
             Entries::Flat(entries) => entries.get_index_of(key),
             Entries::Tree(_) => self.position(&key.into()),
         }
     }
 
     fn at(&self, position: usize) -> (&Value, &Value) {
-        match self {
-            Entries::Flat(entries) => entries.get_index(position).expect("a position is within the mapping"),
-            Entries::Tree(tree) => {
-                let (key, value) = &tree.entries[position];
-                (key, value)
-            }
-        }
+        let (key, value) = match self {
+            Entries::Few(entries) => &entries[position],
+            Entries::Flat(entries) => return entries.get_index(position).expect("a position is within the mapping"),
+            Entries::Tree(tree) => &tree.entries[position],
+        };
+        (key, value)
     }
 
     fn value_at(&mut self, position: usize) -> &mut Value {
         match self {
+            Entries::Few(entries) => &mut entries[position].1,
             Entries::Flat(entries) => &mut entries[position],
             Entries::Tree(tree) => &mut tree.entries[position].1,
         }
@@ -74,6 +81,16 @@ impl Entries {
 
     fn insert(&mut self, key: Value, value: Value) -> Option<Value> {
         match self {
+            Entries::Few(entries) => {
+                if let Some((_, old)) = entries.iter_mut().find(|(known, _)| *known == key) {
+                    return Some(std::mem::replace(old, value));
+                }
+                entries.push((key, value));
+                if entries.len() > LONGEST_SEARCHED {
+                    *self = Entries::Flat(Box::new(entries.drain(..).collect()));
+                }
+                None
+            }
             Entries::Flat(entries) => entries.insert(key, value),
             Entries::Tree(tree) => match tree.positions.get(&key) {
                 Some(position) => Some(std::mem::replace(&mut tree.entries[*position].1, value)),
@@ -100,6 +117,7 @@ impl Map {
 
     pub fn len(&self) -> usize {
         match self.0.storage() {
+            Entries::Few(entries) => entries.len(),
             Entries::Flat(entries) => entries.len(),
             Entries::Tree(tree) => tree.entries.len(),
         }
@@ -160,6 +178,7 @@ impl Map {
 
     fn remove_at(&mut self, position: usize) -> Option<Value> {
         match self.0.edit(|_, _| None) {
+            Entries::Few(entries) => Some(entries.remove(position).1),
             Entries::Flat(entries) => entries.shift_remove_index(position).map(|(_, value)| value),
             // Every later position changes, so the tree is not worth keeping.
             Entries::Tree(tree) => {
@@ -215,6 +234,7 @@ impl Map {
                     .replacing(old_value.summary(), value.summary())
             });
             match edited {
+                Entries::Few(entries) => entries[position] = (key, value),
                 Entries::Flat(entries) => {
                     entries[position] = value;
                     // The new key equals the old one, so it cannot clash with another.
@@ -251,6 +271,9 @@ impl std::ops::Index<&str> for Map {
 
 impl<K: Into<Value>, V: Into<Value>> FromIterator<(K, V)> for Map {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Map {
-        Map(Shared::new(Entries::Flat(pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect())))
+        let pairs = pairs.into_iter();
+        let mut entries = Entries::Few(Vec::with_capacity(pairs.size_hint().0.min(LONGEST_SEARCHED)));
+        pairs.for_each(|(key, value)| drop(entries.insert(key.into(), value.into())));
+        Map(Shared::new(entries))
     }
 }

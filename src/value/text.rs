@@ -2,11 +2,13 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
+
+use ecow::EcoString;
 
 #[derive(Clone, Default)]
 pub struct Text {
-    characters: Arc<str>,
+    /// Most keys and names are short enough to be held in place, with no allocation.
+    characters: EcoString,
     is_unsafe: bool,
     is_verbatim: bool,
 }

@@ -36,7 +36,7 @@ const PROXY_HEADERS: &[Param] = &[
 
 /// The session for this task: the run's own, unless its arguments or environment ask for another connection.
 pub async fn session(call: &Call<'_>) -> Result<Arc<Session>, Failure> {
-    let session = choose(&call.services.cluster, call.args.all(), call.environment, call.scope.work_dir());
+    let session = choose(&call.services.cluster, call.args.all(), call.environment, call.scope.work_dir_to_read());
     Ok(session.await?)
 }
 

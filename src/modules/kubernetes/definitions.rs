@@ -1,12 +1,13 @@
 //! From a task's `definition`, `src` or `template` to a list of complete objects.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use super::target::{self, known_text};
 use crate::graph::{Footprint, Objects};
 use crate::modules::{Args, Call, Failure, Known, Param, Type};
-use crate::template::FileOptions;
-use crate::value::{Map, Value};
+use crate::template::{Cache, FileOptions};
+use crate::value::{Map, Text, Value};
 
 pub const PARAMS: &[Param] = &[
     Param::new("resource_definition", Type::Raw, "An object, YAML text of any number of them, or a list of either.")
@@ -16,6 +17,7 @@ pub const PARAMS: &[Param] = &[
 
 const DOWNLOAD_DEADLINE: Duration = Duration::from_secs(60);
 const LARGEST_DOWNLOAD: usize = 64 << 20;
+const REMEMBERED_BYTES: usize = 512 << 10;
 
 /// The task's objects, each completed from `kind`, `name` and the like. With no definition, there is just one.
 pub async fn load(call: &Call<'_>) -> Result<Vec<Value>, Failure> {
@@ -33,8 +35,7 @@ pub async fn load(call: &Call<'_>) -> Result<Vec<Value>, Failure> {
 /// The non-empty objects in `source`, with `List` kinds replaced by their items.
 pub fn documents(source: &Value) -> Result<Vec<Value>, Failure> {
     let parts = match source {
-        Value::Str(text) => crate::yaml::parse_all(text)
-            .map_err(|error| Failure::new(format!("Failed to load resource definition: {error}")))?,
+        Value::Str(text) => parsed(text)?,
         Value::List(items) | Value::Tuple(items) => {
             return Ok(items.iter().map(documents).collect::<Result<Vec<_>, _>>()?.concat());
         }
@@ -52,6 +53,21 @@ pub fn documents(source: &Value) -> Result<Vec<Value>, Failure> {
         ))),
     });
     checked.collect()
+}
+
+/// A task's text is read for its footprint and again for its objects, and the next run most likely renders the same.
+fn parsed(text: &Text) -> Result<Vec<Value>, Failure> {
+    static RECENT: LazyLock<Cache<Text, Vec<Value>>> = LazyLock::new(|| Cache::new(REMEMBERED_BYTES));
+    if let Some(documents) = RECENT.get(text) {
+        return Ok(documents);
+    }
+    let documents = crate::yaml::parse_all(text)
+        .map_err(|error| Failure::new(format!("Failed to load resource definition: {error}")))?;
+    let size = documents.iter().map(|document| document.summary().size as usize).sum::<usize>() + text.len();
+    if size < REMEMBERED_BYTES {
+        RECENT.insert(text.clone(), documents.clone(), size);
+    }
+    Ok(documents)
 }
 
 /// The arguments fill only what the definition lacks.

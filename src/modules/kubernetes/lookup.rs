@@ -20,7 +20,8 @@ pub fn k8s(host: &dyn Host, _terms: &[Value], options: &Map) -> Result<Value, Er
     host.before(Outside::Cluster { kind: known(&kind), name: known(&name) })?;
 
     let read = async {
-        let session = connection::choose(&Services::of(host).cluster, options, &Map::new(), host.work_dir()).await?;
+        let session =
+            connection::choose(&Services::of(host).cluster, options, &Map::new(), host.work_dir_to_read()).await?;
         if let Some(topic) = options["cluster_info"].as_str() {
             return Ok(vec![cluster_info(&session, topic).await?]);
         }

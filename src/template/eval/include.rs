@@ -115,7 +115,7 @@ impl Scope<'_> {
         context.before(Outside::Files)?;
         self.render.spend(100)?;
         let own = (
-            [context.host.work_dir().to_owned()],
+            [context.host.work_dir_to_read().to_owned()],
             syntax::Dialect::file(context.engine.settings(), &FileOptions::default()),
         );
         let (folders, dialect) = context.files.unwrap_or((&own.0, &own.1));

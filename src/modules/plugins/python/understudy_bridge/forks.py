@@ -9,7 +9,6 @@ from __future__ import annotations
 import atexit
 import os
 import sys
-import tempfile
 import traceback
 from collections.abc import Callable
 from typing import IO, NamedTuple, NoReturn
@@ -23,6 +22,9 @@ class Finished(NamedTuple):
 
 
 def run(work: Callable[[], bytes], folder: str, environment: dict[str, str]) -> Finished:
+    # Not at the top, since a helper that only serves filters would carry it for nothing.
+    import tempfile
+
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr, tempfile.TemporaryFile() as result:
         sys.stdout.flush()
         child = os.fork()

@@ -7,7 +7,6 @@ import importlib
 import importlib.util
 import os
 import sys
-import tempfile
 import types
 from typing import Any
 
@@ -32,7 +31,7 @@ def _error_class(name: str) -> type[AnsibleError]:
 def set_up() -> None:
     if HAS_ANSIBLE:
         # Importing it makes a scratch folder, by default in a home that may be read-only.
-        os.environ.setdefault("ANSIBLE_LOCAL_TEMP", tempfile.gettempdir())
+        os.environ.setdefault("ANSIBLE_LOCAL_TEMP", os.environ.get("TMPDIR") or "/tmp")
         return
     ansible, errors = types.ModuleType("ansible"), types.ModuleType("ansible.errors")
     vars(errors).update(__getattr__=_error_class, __all__=["AnsibleError", "AnsibleFilterError"])

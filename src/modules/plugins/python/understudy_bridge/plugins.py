@@ -12,7 +12,6 @@ import sys
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -99,13 +98,14 @@ def _functions(kind: str, file: str, collection: str | None) -> Mapping[str, Cal
 
 
 def _import_name(file: str, collection: str) -> str:
-    parts = Path(file).with_suffix("").parts
+    parts = os.path.splitext(file)[0].split("/")
     inside = parts[len(parts) - parts[::-1].index("ansible_collections") + 2 :]
     return ".".join(["ansible_collections", collection, *inside])
 
 
 def _load_file(file: str) -> ModuleType:
-    spec = importlib.util.spec_from_file_location(f"plugin_{len(sys.modules)}_{Path(file).stem}", file)
+    stem = os.path.splitext(os.path.basename(file))[0]
+    spec = importlib.util.spec_from_file_location(f"plugin_{len(sys.modules)}_{stem}", file)
     if spec is None or spec.loader is None:
         raise PluginError(f"{file} is not Python")
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)

@@ -6,7 +6,6 @@ import contextlib
 import functools
 import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import IO
 
 from understudy_bridge import failures, forks, library, plugins, wire
@@ -32,7 +31,8 @@ def _guarded(request: Request, reply: Callable[[], bytes]) -> bytes:
 @functools.cache
 def _imports_others(file: str) -> bool:
     """Setting up the search paths loads much of Ansible, which most filters have no use for."""
-    source = Path(file).read_bytes()
+    with open(file, "rb") as opened:
+        source = opened.read()
     return b"ansible_collections" in source or b"module_utils" in source
 
 
