@@ -51,7 +51,6 @@ def _side_by_side(figures: dict[str, Figures]) -> str:
         row("AWX, peak memory with child processes", "awx", "peak_mib", _memory),
         row("typical role, CPU per resource after a restart", "", "restart_cpu_s", _time, each=True),
         row("typical role, CPU per resource at first creation", "", "create_cpu_s", _time, each=True),
-        row("typical role, time per resource at first creation", "", "create_s", _time, each=True),
         row("typical role, repair of a deleted child", "", "repair_s", _time),
         row("one resource among 20,000 Secrets of 4 kB, memory at rest", "secrets", "with_mib", _memory),
     ]

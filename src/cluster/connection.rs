@@ -1,6 +1,5 @@
 //! The process's connection to one cluster, and reads and writes that keep its cache true.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -8,10 +7,10 @@ use futures::TryStreamExt;
 use futures::future::join_all;
 use http_body_util::BodyExt;
 use kube::config::KubeConfigOptions;
-use parking_lot::RwLock;
 
 use super::cache::{Cache, Header, InFlight, Landing, Purpose, Recipient};
 use super::discovery::{Discovery, Group};
+use super::lessons::Lessons;
 use super::proxy::Proxy;
 use super::transport::{Fence, RequestHook, Transport, within_deadline};
 use super::{Error, Event, Filter, Kind, ObjectRef, Owner, Query, Request, Snapshot, Verb, Write, optional};
@@ -35,8 +34,7 @@ pub struct Cluster {
     pub(super) cache: Arc<Cache>,
     pub(super) fence: Option<Fence>,
     pub(super) proxy: Proxy,
-    /// Discovery does not tell which kinds are custom, so this is learnt from refusals.
-    without_strategic_merge: RwLock<HashSet<Arc<Kind>>>,
+    pub lessons: Lessons,
 }
 
 /// The server's answer to a write.
@@ -74,7 +72,7 @@ impl Cluster {
             cache,
             fence: options.fence,
             proxy,
-            without_strategic_merge: RwLock::default(),
+            lessons: Lessons::default(),
         }))
     }
 
@@ -140,7 +138,7 @@ impl Cluster {
     pub async fn observe(&self, owner: &Owner, query: &Query) -> Result<Vec<Value>, Error> {
         if let Some(store) = self.cache.store(&query.kind, &query.namespace) {
             self.cache.take_interest(owner, &store, query, Purpose::Health);
-            store.first_list().await;
+            store.first_list(query).await;
             if let Some(objects) = store.select(query) {
                 return objects;
             }
@@ -194,21 +192,13 @@ impl Cluster {
             (Some(flights), Ok(reply)) => flights.land(&reply.body, write.subresource, write.verb == Verb::Delete),
             (Some(flights), Err(error)) => flights.fail(error),
         }
-        if write.verb == Verb::StrategicPatch
-            && reply.as_ref().is_err_and(|error| error.code() == Some(http::StatusCode::UNSUPPORTED_MEDIA_TYPE))
-        {
-            self.without_strategic_merge.write().insert(write.object.kind.clone());
-        }
+        self.lessons.learn(write, &reply);
         let reply = reply?;
         let object: Value = serde_json::from_str(&reply.body)?;
         if !write.dry_run {
             self.note_definition(&write.object, write.verb == Verb::Delete);
         }
         Ok(Written { object, warnings: reply.warnings })
-    }
-
-    pub fn refuses_strategic_merge(&self, kind: &Kind) -> bool {
-        self.without_strategic_merge.read().contains(kind)
     }
 
     pub(super) fn check_fence(&self) -> Result<(), Error> {
@@ -230,6 +220,7 @@ impl Cluster {
         if kind.is("apiextensions.k8s.io", "CustomResourceDefinition")
             || kind.is("apiregistration.k8s.io", "APIService")
         {
+            self.lessons.forget_fields();
             match written.name.split_once('.').filter(|_| !deleted) {
                 Some((_, group)) => self.discovery.expect(group),
                 None => self.discovery.invalidate(),

@@ -10,6 +10,11 @@ use crate::value::{Text, Value};
 pub struct Snapshot(pub(super) Arc<str>);
 
 impl Snapshot {
+    /// Whether both are copies of one snapshot.
+    pub fn is(&self, other: &Snapshot) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     /// Parses the object, anew on each call. One that is nested too deeply is an error.
     pub fn value(&self) -> Result<Value, Error> {
         Ok(serde_json::from_str(&self.0)?)

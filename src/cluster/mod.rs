@@ -10,6 +10,7 @@ mod event;
 mod exec;
 pub mod health;
 mod kind;
+mod lessons;
 mod ownership;
 mod proxy;
 mod request;

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT, WARNING};
 use http::{HeaderMap, HeaderValue, Method, Response, StatusCode};
-use kube::client::Body;
+use hyper_util::client::legacy::{self, connect::HttpConnector};
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use kube::client::{Body, ConfigExt};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -54,6 +56,10 @@ pub(super) struct PageMetadata {
 }
 
 impl Page<'_> {
+    pub fn is_last(&self) -> bool {
+        self.metadata.r#continue.is_empty()
+    }
+
     pub fn items(&self) -> impl Iterator<Item = &str> {
         self.items.iter().flatten().map(|item| item.get())
     }
@@ -64,7 +70,7 @@ impl Transport {
         // kube's own retries repeat any verb, for minutes.
         config.default_retry = false;
         let host = config.cluster_url.authority().map(ToString::to_string).unwrap_or_default();
-        let client = kube::Client::try_from(config).map_err(Error::config)?;
+        let client = client(config).map_err(Error::config)?;
         Ok(Transport { client, host, on_request })
     }
 
@@ -129,12 +135,34 @@ impl Transport {
             let reply = self.send(&request.clone().query("limit", PAGE_SIZE).query("continue", &token), None).await?;
             let page: Page<'_> = serde_json::from_str(&reply.body)?;
             take(&page)?;
-            token = page.metadata.r#continue;
-            if token.is_empty() {
+            if page.is_last() {
                 return Ok(());
             }
+            token = page.metadata.r#continue;
         }
     }
+}
+
+/// kube's own client leaves Nagle's algorithm on, which holds up the first request of a connection for 40 ms. Every
+/// exec needs a new connection.
+fn client(config: kube::Config) -> kube::Result<kube::Client> {
+    if config.proxy_url.is_some() {
+        return config.try_into();
+    }
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    tcp.set_connect_timeout(config.connect_timeout);
+    let connections = legacy::Client::builder(TokioExecutor::new())
+        .pool_timer(TokioTimer::new())
+        .build::<_, Body>(config.rustls_https_connector_with_connector(tcp)?);
+    let service = tower::ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .option_layer(config.auth_layer()?)
+        .layer(config.extra_headers_layer()?)
+        .map_err(tower::BoxError::from)
+        .service(connections);
+    Ok(kube::Client::new(service, config.default_namespace))
 }
 
 /// A 429 is sent before a request is looked at. After anything else, a write may have taken effect.

@@ -4,7 +4,6 @@
 //! health to report, or held objects to release. Both may have a turn for one resource at once.
 
 use std::collections::{HashMap, HashSet};
-use std::fmt::Write as _;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -98,6 +97,10 @@ impl Controller {
 
     pub fn queue_chores(&self, key: Key) {
         self.chores.push(key, Trigger::Period);
+    }
+
+    pub fn queue_chores_after(&self, delay: Duration, key: Key) {
+        self.chores.push_after(delay, key, Trigger::Period);
     }
 
     pub fn resource(&self, key: &Key) -> Option<Arc<Resource>> {
@@ -268,15 +271,9 @@ impl Controller {
     /// Appends a line of `resource_created_at_seconds` for each resource. As text, since a registry would keep and
     /// sort five labels for each.
     pub fn write_creation_times(&self, page: &mut String) {
-        let gvk = &self.watch.gvk;
-        for (Key { namespace, name }, resource) in self.resources.lock().iter() {
-            let name = name.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
-            let _ = writeln!(
-                page,
-                r#"resource_created_at_seconds{{group="{}",kind="{}",name="{name}",namespace="{namespace}",version="{}"}} {}"#,
-                gvk.group, gvk.kind, gvk.version, resource.created
-            );
-        }
+        let resources = self.resources.lock();
+        page.reserve(resources.values().next().map_or(0, |one| one.creation_metric.len() * resources.len()));
+        page.extend(resources.values().map(|resource| &*resource.creation_metric));
     }
 }
 

@@ -11,7 +11,8 @@ use prometheus::{
 use super::queue::Load;
 use super::requeue::Next;
 use super::watches::Gvk;
-use crate::cluster::RequestHook;
+use crate::cluster::{ObjectRef, RequestHook};
+use crate::value::Value;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// Set `UNDERSTUDY_COMMIT` when building to record it.
@@ -35,11 +36,10 @@ pub struct Metrics {
 
 impl Metrics {
     pub fn new() -> Metrics {
-        let metrics = Metrics { registry: Registry::new() };
+        // The default registry has the `process_*` series.
+        let metrics = Metrics { registry: prometheus::default_registry().clone() };
         let build = [("commit", COMMIT), ("version", VERSION)];
         metrics.gauge("ansible_operator_build_info", "The version of the operator", &build).set(1.0);
-        #[cfg(target_os = "linux")]
-        let _ = metrics.registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()));
         metrics
     }
 
@@ -81,6 +81,15 @@ impl Metrics {
     fn histogram(&self, name: &str, help: &str, fixed: Labels<'_>, buckets: &[f64]) -> Histogram {
         self.add(Histogram::with_opts(HistogramOpts::from(options(name, help, fixed)).buckets(buckets.to_vec())))
     }
+}
+
+/// One resource's `resource_created_at_seconds`.
+pub fn creation_line(ObjectRef { kind, namespace, name }: &ObjectRef, object: &Value) -> String {
+    let created = object["metadata"]["creationTimestamp"].as_str().and_then(|time| time.parse().ok());
+    let (group, version) = kind.api_version.split_once('/').unwrap_or(("", &kind.api_version));
+    let (kind, name) = (&kind.name, name.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"));
+    let labels = format!(r#"group="{group}",kind="{kind}",name="{name}",namespace="{namespace}",version="{version}""#);
+    format!("resource_created_at_seconds{{{labels}}} {}\n", created.map_or(0, jiff::Timestamp::as_second))
 }
 
 fn options(name: &str, help: &str, fixed: Labels<'_>) -> Opts {

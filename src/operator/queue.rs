@@ -70,6 +70,17 @@ impl<K: Clone + Eq + Hash> Queue<K> {
         self.wake.notify_one();
     }
 
+    /// As [`Queue::push`], after `delay`. A key that is in the queue in any way has its turn at once.
+    pub fn push_after(&self, delay: Duration, key: K, trigger: Trigger) {
+        let mut state = self.state.lock();
+        if state.slots.contains_key(&key) || state.active.contains_key(&key) {
+            state.push(key, trigger);
+        } else {
+            state.set_timer(key, Instant::now() + delay, trigger);
+        }
+        self.wake.notify_one();
+    }
+
     /// Ends when a key is waiting. One task at a time may call this.
     pub async fn ready(&self) {
         loop {

@@ -25,6 +25,9 @@ use crate::modules::Worker;
 use crate::secrets::Secrets;
 use crate::value::Value;
 
+/// How long the status of a run that changed something may wait for that of its follow-up, which replaces it.
+const FOLLOW_UP: Duration = Duration::from_millis(100);
+
 impl Controller {
     /// Returns `None` if there was nothing to run.
     pub async fn reconcile(&self, key: &Key, trigger: &Trigger, permit: OwnedSemaphorePermit) -> Option<Next> {
@@ -98,8 +101,8 @@ impl Reconcile<'_> {
         let mut conclusion = self.conclude(object).await.unwrap_or_else(|outcome| Some(self.not_run(outcome)))?;
         let is_finalized = self.job == Job::Finalizer && conclusion.next == Next::Rest(None);
         // Status is for those who will still see the resource, so the last finalizer goes without it.
-        let current = self.resource.current(&self.controller.shared.cluster).ok().flatten();
-        if !is_finalized || current.as_ref().is_some_and(|object| finalizers(object).count() > 1) {
+        let current = || self.resource.current(&self.controller.shared.cluster).ok().flatten();
+        if !is_finalized || current().is_some_and(|object| finalizers(&object).count() > 1) {
             self.report(planned, &mut conclusion).await;
         }
         if is_finalized && let Err(error) = self.edit_finalizer(without_finalizer).await {
@@ -107,8 +110,8 @@ impl Reconcile<'_> {
             self.report(planned, &mut conclusion).await;
         }
         // The role edited its own resource, which no event will tell us, and status must reach that generation.
-        let has_moved_on = current.is_some_and(|object| generation(&object) != planned);
-        if has_moved_on && self.job == Job::Main && matches!(conclusion.outcome, Outcome::Changed(_)) {
+        let has_moved_on = || current().is_some_and(|object| generation(&object) != planned);
+        if self.job == Job::Main && matches!(conclusion.outcome, Outcome::Changed(_)) && has_moved_on() {
             conclusion.next = Next::Settle;
         }
         self.log(&conclusion);
@@ -238,9 +241,12 @@ impl Reconcile<'_> {
             conclusion.secrets.clone(),
             &self.resource.target,
         );
-        // A finalizer's run may have put more under `hold`.
-        if reporter.publish(self.controller, self.resource).await.is_err() || finalizing {
-            self.controller.queue_chores(Key::from(&self.resource.target));
+        let key = Key::from(&self.resource.target);
+        if conclusion.next == Next::Settle && !self.controller.shared.stopping.is_cancelled() {
+            self.controller.queue_chores_after(FOLLOW_UP, key);
+        } else if reporter.publish(self.controller, self.resource).await.is_err() || finalizing {
+            // A finalizer's run may have put more under `hold`.
+            self.controller.queue_chores(key);
         }
     }
 

@@ -36,6 +36,8 @@ pub enum Trigger {
 /// Earlier goes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Priority {
+    /// A follow-up is cheap, as a rule, and going at once saves its resource a write of the status in between.
+    FollowUp,
     Event,
     Unfinished,
     Routine,
@@ -44,15 +46,18 @@ pub enum Priority {
 impl Trigger {
     pub fn priority(&self) -> Priority {
         match self {
+            Trigger::Settle => Priority::FollowUp,
             Trigger::Created | Trigger::Edited(_) | Trigger::Deleted | Trigger::Object(_) => Priority::Event,
-            Trigger::StartUp { unobserved: true } | Trigger::Settle => Priority::Unfinished,
+            Trigger::StartUp { unobserved: true } => Priority::Unfinished,
             Trigger::StartUp { .. } | Trigger::Retry | Trigger::Requested | Trigger::Period => Priority::Routine,
         }
     }
 
-    /// The trigger of one run that answers both: the more urgent, and the resource's own event over an object's.
+    /// The trigger of one run that answers both: the resource's own event, else an object's, else the more urgent.
     pub fn merge(self, later: Trigger) -> Trigger {
-        std::cmp::min_by_key(self, later, |trigger| (trigger.priority(), matches!(trigger, Trigger::Object(_))))
+        std::cmp::min_by_key(self, later, |trigger| {
+            (trigger.priority() != Priority::Event, matches!(trigger, Trigger::Object(_)), trigger.priority())
+        })
     }
 }
 

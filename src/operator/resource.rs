@@ -1,13 +1,15 @@
 //! One watched resource: what is remembered of it, and how it is read and edited.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
+use super::metrics::creation_line;
 use super::requeue::{History, back_off};
 use super::status::Reporter;
-use crate::cluster::{self, Cluster, Error, ObjectRef, Owner, Query, Verb, Write};
+use crate::cluster::{self, Cluster, Error, ObjectRef, Owner, Query, Snapshot, Verb, Write};
 use crate::value::{Text, Value};
 
 const WRITE_ATTEMPTS: u32 = 5;
@@ -36,8 +38,8 @@ impl From<&Owner> for Key {
 pub struct Resource {
     pub target: ObjectRef,
     pub owner: Owner,
-    /// In seconds since the epoch.
-    pub created: i64,
+    /// Its line of the metrics page, ready made because every scrape has one for every resource.
+    pub creation_metric: Box<str>,
     pub gone: CancellationToken,
     pub history: Mutex<History>,
     /// Held while status is worked out and written, so that an older account never lands on a newer one.
@@ -46,11 +48,10 @@ pub struct Resource {
 
 impl Resource {
     pub fn new(target: ObjectRef, object: &Value) -> Arc<Resource> {
-        let created = object["metadata"]["creationTimestamp"].as_str().and_then(|time| time.parse().ok());
         Arc::new(Resource {
+            creation_metric: creation_line(&target, object).into(),
             target,
             owner: Owner::of(object),
-            created: created.map_or(0, jiff::Timestamp::as_second),
             gone: CancellationToken::new(),
             history: Mutex::default(),
             reporter: tokio::sync::Mutex::default(),
@@ -100,7 +101,15 @@ impl Resource {
 }
 
 pub fn cached(cluster: &Cluster, target: &ObjectRef) -> Result<Option<Value>, Error> {
-    cluster.peek(target).map(|snapshot| snapshot.value()).transpose()
+    thread_local! {
+        /// The steps of a turn ask for the same version again and again. Kept by each resource, it would cost memory.
+        static LAST: Cell<Option<(Snapshot, Value)>> = const { Cell::new(None) };
+    }
+    let Some(snapshot) = cluster.peek(target) else { return Ok(None) };
+    let object =
+        LAST.take().filter(|(last, _)| last.is(&snapshot)).map_or_else(|| snapshot.value(), |(_, it)| Ok(it))?;
+    LAST.set(Some((snapshot, object.clone())));
+    Ok(Some(object))
 }
 
 pub async fn live(cluster: &Cluster, target: &ObjectRef) -> Result<Option<Value>, Error> {

@@ -6,6 +6,7 @@ mod backup;
 mod builtin;
 mod check;
 mod container;
+mod cost;
 mod dev;
 mod inspect;
 mod kubernetes;

@@ -133,7 +133,7 @@ impl Audience {
     pub fn add(&mut self, selection: Selection, listener: Listener) -> Ticket {
         let topic = match &selection {
             Selection::Named(key) => digest(key),
-            Selection::Labelled { namespace, selector } => {
+            Selection::Labelled { namespace, selector, .. } => {
                 let topics = selector.required_labels().map(|label| digest((namespace.as_str(), label)));
                 rarest(topics, |topic| self.filed_under(*topic)).unwrap_or_else(|| digest(namespace.as_str()))
             }

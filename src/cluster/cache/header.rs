@@ -56,18 +56,43 @@ pub(in crate::cluster) struct Reference<'a> {
     pub name: Cow<'a, str>,
 }
 
-/// An object's labels as `key=value,...`, which is unambiguous since neither may hold those signs.
+/// What selectors can ask of an object, as `label=value,...;field=value,...`. No label may hold those signs.
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Labels(Box<str>);
 
 impl Labels {
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.split(',').filter_map(|pair| pair.split_once('='))
+        pairs(self.0.split_once(';').map_or(&self.0, |(labels, _)| labels))
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
         self.iter().find_map(|(name, value)| (name == key).then_some(value))
     }
+
+    /// One of [`selectable_fields`].
+    pub fn field(&self, path: &str) -> &str {
+        let mut fields = pairs(self.0.split_once(';').map_or("", |(_, fields)| fields));
+        fields.find_map(|(name, value)| (name == path).then_some(value)).unwrap_or_default()
+    }
+}
+
+fn pairs(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    text.split(',').filter_map(|pair| pair.split_once('='))
+}
+
+/// Beyond the name and namespace, those that the server is known to accept in a selector and to compare as plain text.
+pub(super) fn selectable_fields(kind: &Kind) -> &'static [&'static str] {
+    match (kind.group(), kind.name.as_str()) {
+        ("", "Pod") => &["status.phase", "spec.nodeName", "spec.serviceAccountName"],
+        ("", "Secret") => &["type"],
+        _ => &[],
+    }
+}
+
+/// The text at a dotted `path`.
+fn text_at(json: &str, path: &str) -> Option<String> {
+    let child = |parent, key| Some(serde_json::from_str::<BTreeMap<&str, &RawValue>>(parent).ok()?.remove(key)?.get());
+    serde_json::from_str(path.split('.').try_fold(json, child)?).ok()
 }
 
 /// A hash that is the same throughout the process.
@@ -90,9 +115,14 @@ impl<'a> Header<'a> {
         digest(self.metadata.uid)
     }
 
-    pub(super) fn labels(&self) -> Labels {
-        let pairs = self.metadata.labels.iter().flat_map(|(key, value)| [*key, "=", *value, ","]);
-        Labels(pairs.collect::<String>().into())
+    pub(super) fn labels(&self, kind: &Kind) -> Labels {
+        let labels = self.metadata.labels.iter().flat_map(|(key, value)| [*key, "=", *value, ","]);
+        let mut text: String = labels.chain([";"]).collect();
+        for path in selectable_fields(kind) {
+            // No selector that the cache answers has a backslash, so such a value still equals none.
+            text.extend([path, "=", &text_at(self.json, path).unwrap_or_default().replace(',', "\\"), ","]);
+        }
+        Labels(text.into())
     }
 
     pub fn is_status(&self) -> bool {

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::header::{Header, Labels, digest};
+use super::header::{Header, Labels, digest, selectable_fields};
 use crate::cluster::{Filter, Kind, ObjectRef, Query, Selector};
-use crate::value::{Text, Value};
+use crate::value::Text;
 
 /// `namespace/name`, which sorts as the server's lists do.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -46,58 +46,60 @@ impl From<&ObjectRef> for Key {
 
 pub(super) enum Selection {
     Named(Key),
-    Labelled { namespace: Text, selector: Selector },
+    Labelled { namespace: Text, selector: Selector, fields: FieldSelector },
 }
 
 impl Selection {
     /// What must be kept to answer `query`. `None` if only the server can answer it.
     pub fn of(query: &Query) -> Option<Selection> {
-        match &query.filter {
-            Filter::Name(name) => Some(Selection::Named(Key::new(&query.namespace, name))),
-            // Fields alone would need the body of every object of the kind.
-            Filter::Selectors { labels, fields } if labels.is_empty() && !fields.is_empty() => None,
-            Filter::Selectors { labels, fields } => {
-                FieldSelector::parse(&query.kind, fields)?;
-                Some(Selection::Labelled { namespace: query.namespace.clone(), selector: Selector::parse(labels)? })
-            }
-        }
+        Some(match &query.filter {
+            Filter::Name(name) => Selection::Named(Key::new(&query.namespace, name)),
+            Filter::Selectors { labels, fields } => Selection::Labelled {
+                namespace: query.namespace.clone(),
+                selector: Selector::parse(labels)?,
+                fields: FieldSelector::parse(&query.kind, fields)?,
+            },
+        })
     }
 
     pub fn contains(&self, key: &Key, labels: &Labels) -> bool {
         match self {
             Selection::Named(name) => name == key,
-            Selection::Labelled { namespace, selector } => {
-                key.is_in(namespace) && selector.matches_with(|label| labels.get(label))
+            Selection::Labelled { namespace, selector, fields } => {
+                key.is_in(namespace) && selector.matches_with(|label| labels.get(label)) && fields.matches(key, labels)
             }
         }
     }
 }
 
 /// Terms of path, value and whether they must be equal.
-pub(super) struct FieldSelector<'a>(Vec<(&'a str, &'a str, bool)>);
+#[derive(Default)]
+pub(super) struct FieldSelector(Box<[(Text, Text, bool)]>);
 
-impl<'a> FieldSelector<'a> {
-    /// `None` unless the server is known to accept every field, and to compare it as plain text.
-    pub fn parse(kind: &Kind, text: &'a str) -> Option<FieldSelector<'a>> {
-        let term = |term: &'a str| {
+impl FieldSelector {
+    /// `None` unless the cache knows every field.
+    fn parse(kind: &Kind, text: &str) -> Option<FieldSelector> {
+        let term = |term: &str| {
             let (sign, (path, value)) =
                 ["!=", "==", "="].iter().find_map(|sign| Some((sign, term.split_once(sign)?)))?;
             let known = match path {
                 "metadata.name" => true,
                 "metadata.namespace" => kind.namespaced,
-                "status.phase" | "spec.nodeName" | "spec.serviceAccountName" => kind.is("", "Pod"),
-                "type" => kind.is("", "Secret"),
-                _ => false,
+                _ => selectable_fields(kind).contains(&path),
             };
-            (known && !value.contains(['\\', '='])).then_some((path, value, *sign != "!="))
+            (known && !value.contains(['\\', '='])).then(|| (path.into(), value.into(), *sign != "!="))
         };
         text.split(',').filter(|part| !part.is_empty()).map(term).collect::<Option<_>>().map(FieldSelector)
     }
 
-    pub fn matches(&self, object: &Value) -> bool {
+    fn matches(&self, key: &Key, labels: &Labels) -> bool {
         self.0.iter().all(|(path, value, equal)| {
-            let field = path.split('.').fold(object, |parent, key| &parent[key]);
-            (field.as_str().unwrap_or_default() == *value) == *equal
+            let field = match path.as_str() {
+                "metadata.name" => key.name(),
+                "metadata.namespace" => key.namespace(),
+                _ => labels.field(path),
+            };
+            (field == value.as_str()) == *equal
         })
     }
 }

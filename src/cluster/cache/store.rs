@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::audience::{Author, Listener, Recipient, Ticket};
 use super::header::Header;
-use super::selection::{FieldSelector, Key, Selection};
+use super::selection::{Key, Selection};
 use super::table::{Landing, Table};
 use crate::cluster::{Error, Filter, Kind, ObjectRef, Query, Snapshot};
 use crate::value::{Text, Value};
@@ -20,11 +20,19 @@ const FIRST_LIST: Duration = Duration::from_secs(5);
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Feed {
     Starting,
+    /// The first list has many pages. What it has brought can be read, and nobody need wait for the rest.
+    Filling,
     Flowing,
     /// Broken for now. The table is kept up, to be compared with the next list.
     Interrupted,
     /// The server will not let us watch, so nothing would ever leave the table.
     Denied,
+}
+
+impl Feed {
+    pub fn is_first_list(self) -> bool {
+        matches!(self, Feed::Starting | Feed::Filling)
+    }
 }
 
 pub(in crate::cluster) struct Store {
@@ -63,12 +71,16 @@ impl Store {
         *self.feed.borrow() == Feed::Denied
     }
 
-    pub async fn first_list(&self) {
-        if *self.feed.borrow() == Feed::Starting {
-            let mut feed = self.feed.subscribe();
-            tokio::time::timeout_at(self.started + FIRST_LIST, feed.wait_for(|feed| *feed != Feed::Starting))
-                .await
-                .ok();
+    /// Waits for the first list, if `query` is better off for that. A long wait would hold a worker that an edited
+    /// resource needs, so one object is rather fetched; but the server scans a whole kind to answer a selector.
+    pub async fn first_list(&self, query: &Query) {
+        let is_over = |feed: &Feed| match feed {
+            Feed::Starting => false,
+            Feed::Filling => matches!(query.filter, Filter::Name(_)),
+            _ => true,
+        };
+        if !is_over(&self.feed.borrow()) {
+            tokio::time::timeout_at(self.started + FIRST_LIST, self.feed.subscribe().wait_for(is_over)).await.ok();
         }
     }
 
@@ -78,14 +90,13 @@ impl Store {
 
     /// `None` if the server must be asked.
     pub fn select(&self, query: &Query) -> Option<Result<Vec<Value>, Error>> {
-        let selection = Selection::of(query).filter(|_| self.is_flowing())?;
-        let snapshots = self.table.lock().select(&selection)?;
-        let mut objects: Result<Vec<Value>, Error> = snapshots.iter().map(Snapshot::value).collect();
-        if let (Ok(objects), Filter::Selectors { fields, .. }) = (&mut objects, &query.filter) {
-            let fields = FieldSelector::parse(&self.kind, fields)?;
-            objects.retain(|object| fields.matches(object));
-        }
-        Some(objects)
+        let (selection, feed) = (Selection::of(query)?, *self.feed.borrow());
+        let snapshots = match (feed, &selection) {
+            (Feed::Flowing, _) => self.table.lock().select(&selection)?,
+            (Feed::Filling, Selection::Named(_)) => self.table.lock().select(&selection).filter(|it| !it.is_empty())?,
+            _ => return None,
+        };
+        Some(snapshots.iter().map(Snapshot::value).collect())
     }
 
     /// `None` if changes to `query` cannot be told from here.

@@ -98,6 +98,9 @@ impl Feeder {
                 listed.insert(digest(Key::of(&header)));
                 self.store.table.lock().watched(&header);
             }
+            if !page.is_last() && *self.store.feed.borrow() == Feed::Starting {
+                self.store.feed.send_replace(Feed::Filling);
+            }
             Ok(())
         });
         listing.await?;
@@ -152,7 +155,7 @@ impl Feeder {
     }
 
     fn resume(&mut self) {
-        let was_starting = self.store.feed.send_replace(Feed::Flowing) == Feed::Starting;
+        let was_starting = self.store.feed.send_replace(Feed::Flowing).is_first_list();
         if self.trouble.take().is_some() || was_starting {
             self.report(Event::Watching { kind: self.store.kind.clone(), namespace: self.store.namespace.clone() });
         }
@@ -165,7 +168,7 @@ impl Feeder {
         let was = self.store.feed.send_replace(if denied { Feed::Denied } else { Feed::Interrupted });
         self.listed &= matches!(error, Error::Transport(_) | Error::Deadline(_));
         // An expired position is routine, and the next list mends it.
-        if (code == Some(StatusCode::GONE) && was != Feed::Starting) || self.trouble.replace(code) == Some(code) {
+        if (code == Some(StatusCode::GONE) && !was.is_first_list()) || self.trouble.replace(code) == Some(code) {
             return;
         }
         if error.is_not_found() {

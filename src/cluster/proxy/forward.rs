@@ -79,12 +79,12 @@ async fn relay(session: &Session, head: Parts, body: Bytes) -> Result<Response<B
     if let Some(route) = route.filter(|route| !is_stream && (is_write || !route.name.is_empty()))
         && let Some(kind) = stored_kind(session, &route).await?
     {
+        let object = ObjectRef::new(&kind, route.namespace, &route.name);
         // Touching an object restores the watch on dependents of its kind.
         if let Some(store) = session.store(&kind, route.namespace).filter(|_| is_write) {
-            store.first_list().await;
+            store.first_list(&(&object).into()).await;
         }
         if is_write && parameter(&head, "dryRun").is_empty() {
-            let object = ObjectRef::new(&kind, route.namespace, &route.name);
             return write(session, cluster, object, route.subresource, head, body).await;
         }
     }

@@ -75,7 +75,7 @@ impl Session {
         if let Some((store, owner)) = self.store(&query.kind, &query.namespace).zip(self.owner()) {
             cluster.cache.take_interest(owner, &store, query, purpose);
             if self.trusts_cache() {
-                store.first_list().await;
+                store.first_list(query).await;
                 cached = store.select(query);
             }
         }

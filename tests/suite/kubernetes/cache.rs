@@ -26,6 +26,10 @@ fn creation_sends_each_write_once_and_an_idle_run_sends_nothing() {
         - k8s_info: {kind: Secret, name: absent, namespace: $NAMESPACE}
         - k8s_info: {kind: Pod, namespace: $NAMESPACE, label_selectors: [app=none], field_selectors: [status.phase=Running]}
         - k8s_info: {kind: ConfigMap, namespace: $NAMESPACE, label_selectors: [shared]}
+        - k8s_info: {kind: Secret, namespace: $NAMESPACE, field_selectors: [type=a, metadata.name!=second]}
+          register: typed
+          failed_when: typed.resources | map(attribute='metadata.name') != ['first']
+        - k8s: {api_version: $GROUP/v1, kind: App, name: one, namespace: $NAMESPACE, definition: {name: stray}}
         - k8s: {kind: ConfigMap, name: patched, namespace: $NAMESPACE, definition: {data: {a: b}}}
         - k8s: {kind: ConfigMap, name: applied, namespace: $NAMESPACE, apply: true, definition: {data: {a: b}}}
         - k8s: {kind: ConfigMap, name: served, namespace: $NAMESPACE, apply: true, server_side_apply: {field_manager: m}}
@@ -34,6 +38,9 @@ fn creation_sends_each_write_once_and_an_idle_run_sends_nothing() {
         ";
     let app = App::new(tasks, "reconcilePeriod: 200ms");
     app.ns.create("configmaps", json!({"metadata": {"name": "theirs", "labels": {"shared": "yes"}}}));
+    for (name, of_type) in [("first", "a"), ("second", "a"), ("third", "a,b"), ("fourth", "Opaque")] {
+        app.ns.create("secrets", json!({"metadata": {"name": name}, "type": of_type}));
+    }
     let operator = app.launch(json!({}));
     more_runs(&operator, 3);
     let writes = app.ns.writes().into_iter().filter(|write| write.resource == "configmaps");
@@ -41,6 +48,12 @@ fn creation_sends_each_write_once_and_an_idle_run_sends_nothing() {
     let before = app.ns.requests().len();
     more_runs(&operator, 3);
     assert_eq!(app.ns.requests()[before..], []);
+
+    app.patch(json!({"spec": {"unused": true}}));
+    eventually("the edit has run", || app.condition("Ready")["observedGeneration"] == 2);
+    app.until("Successful", "True");
+    let sent = app.ns.requests().split_off(before);
+    assert!(sent.iter().all(|request| request.resource == "apps/status"), "{sent:?}");
 }
 
 #[test]
@@ -139,4 +152,23 @@ fn a_roles_metrics_are_served() {
     app.until("Successful", "True");
     assert_eq!(["made_total", "level", "sizes_sum"].map(|name| operator.metric(name, &[])), [2.0, -1.0, 1.5]);
     assert!(operator.metrics().contains("# TYPE sizes summary"));
+}
+
+#[test]
+fn reads_are_right_while_a_list_of_many_pages_is_still_coming() {
+    let tasks = "
+        - k8s_info: {kind: ConfigMap, name: '{{ item }}', namespace: $NAMESPACE}
+          loop: [many-000, many-599, many-600]
+          register: named
+        - k8s_info: {kind: ConfigMap, namespace: $NAMESPACE, label_selectors: [last]}
+          register: selected
+        - assert: {that: \"(named.results + [selected]) | map(attribute='resources') | map('length') == [1, 1, 0, 1]\"}
+        ";
+    let app = App::new(tasks, "");
+    for number in 0..600 {
+        let labels = if number == 599 { json!({"last": "yes"}) } else { json!({}) };
+        app.ns.create("configmaps", json!({"metadata": {"name": format!("many-{number:03}"), "labels": labels}}));
+    }
+    rests_after(&app.launch(json!({})), 1);
+    app.until("Successful", "True");
 }

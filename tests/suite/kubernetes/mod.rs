@@ -3,6 +3,7 @@
 mod cache;
 mod connection;
 mod helm;
+mod needless;
 mod nodes;
 mod objects;
 mod ownership;

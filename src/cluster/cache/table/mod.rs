@@ -112,7 +112,7 @@ impl Table {
     pub fn keys(&mut self, selection: &Selection) -> Vec<Key> {
         let mut keys = match selection {
             Selection::Named(key) => vec![key.clone()],
-            Selection::Labelled { namespace, selector } => {
+            Selection::Labelled { namespace, selector, .. } => {
                 let index = self.index.get_or_insert_with(|| {
                     let mut index = LabelIndex::default();
                     self.entries.iter().for_each(|(key, entry)| index.insert(key, &entry.labels));
@@ -231,7 +231,7 @@ impl Table {
     }
 
     fn put(&mut self, key: Key, header: &Header<'_>, author: Option<&Author>) {
-        let (version, uid, labels) = (header.version(), header.uid(), header.labels());
+        let (version, uid, labels) = (header.version(), header.uid(), header.labels(&self.kind));
         let pinned = self.audience.controller.is_some() || self.all_controllers.iter().any(|one| one.owns(header));
         let wanted = pinned || self.audience.listeners(&key, &labels).next().is_some();
         match self.entries.get_mut(&key) {

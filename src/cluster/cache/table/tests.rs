@@ -138,8 +138,11 @@ fn a_new_list_announces_what_went_unseen() {
 #[test]
 fn a_stranger_has_a_body_only_while_someone_wants_it() {
     let stranger = r#"{"metadata":{"namespace":"shop","name":"x","resourceVersion":"2","labels":{"a":"1","b":"2"}}}"#;
-    let labelled =
-        |text| Selection::Labelled { namespace: "shop".into(), selector: Selector::parse(text).expect("valid") };
+    let labelled = |text| Selection::Labelled {
+        namespace: "shop".into(),
+        selector: Selector::parse(text).expect("valid"),
+        fields: Default::default(),
+    };
     let mut scene = Scene::new();
     scene.watch(stranger);
     assert_eq!(scene.versions(&labelled("a=1,b=3")), Some(vec![]));

@@ -2,6 +2,7 @@
 
 pub mod apply;
 mod object;
+mod vacuous;
 mod validate;
 mod write;
 

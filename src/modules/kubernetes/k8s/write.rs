@@ -2,7 +2,7 @@
 
 use http::StatusCode;
 
-use super::apply;
+use super::{apply, vacuous};
 use crate::cluster::{Error, HOLD_FINALIZER, ObjectRef, Session, Verb, Write, Written, digest, optional};
 use crate::modules::kubernetes::failure::{failed, unreadable};
 use crate::modules::{Call, Failure};
@@ -162,6 +162,11 @@ impl Writer<'_> {
         if sets_finalizers && self.wants_hold(live) {
             self.session.set_hold(object, &mut body, true);
         }
+        if let Some(live) = live
+            && self.is_needless(attempt, &body, live).await?
+        {
+            return Ok(Written { object: live.clone(), warnings: Vec::new() });
+        }
         match (method, live) {
             (Method::ServerSide(verb), _) => {
                 if self.is_owned() {
@@ -176,9 +181,23 @@ impl Writer<'_> {
         }
     }
 
+    /// A playbook that is run once sends every patch, and so hears every warning and refusal.
+    async fn is_needless(&self, attempt: Attempt<'_>, patch: &Value, live: &Value) -> Result<bool, Error> {
+        let verb = match attempt.method {
+            Method::Apply => Some(&Verb::MergePatch),
+            Method::Patch(verbs) => verbs.first(),
+            Method::Replace | Method::ServerSide(_) => None,
+        };
+        let Some(verb) = verb.filter(|_| self.session.owner().is_some()) else { return Ok(false) };
+        let (kind, lessons) = (&attempt.object.kind, &self.session.cluster().await?.lessons);
+        let is_heeded = |(field, _): &(&Value, &Value)| !field.as_str().is_some_and(|it| lessons.drops_field(kind, it));
+        let heeded = patch.as_map().into_iter().flat_map(Map::iter).filter(is_heeded).collect();
+        Ok(vacuous::changes_nothing(kind, verb, heeded, live))
+    }
+
     /// Tries each kind of patch until the server takes one.
     async fn patch(&self, object: &ObjectRef, verbs: &[Verb], body: &Value) -> Result<Written, Error> {
-        let is_custom = self.session.cluster().await?.refuses_strategic_merge(&object.kind);
+        let is_custom = self.session.cluster().await?.lessons.refuses_strategic_merge(&object.kind);
         let (last, earlier) = verbs.split_last().unwrap_or((&Verb::MergePatch, &[]));
         for verb in earlier.iter().filter(|verb| **verb == Verb::MergePatch || !is_custom) {
             match self.send(object, verb.clone(), body.clone()).await {
