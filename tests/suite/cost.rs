@@ -9,7 +9,7 @@ use crate::support::{Operator, eventually};
 
 /// About a quarter over what it takes today.
 #[cfg(debug_assertions)]
-const ALLOCATIONS_OF_AN_IDLE_RUN: f64 = 4000.0;
+const ALLOCATIONS_OF_AN_IDLE_RUN: f64 = 3800.0;
 
 /// The role of the benchmarks, for the kind `App`.
 fn typical(fields: &str) -> App {

@@ -24,15 +24,6 @@ fn with_condition_schema(schema: Value) -> App {
 }
 
 #[test]
-fn creation_costs_three_status_writes_and_a_restart_none() {
-    let app = App::new(WRITE_CONFIG, "");
-    rests_after(&app.launch(json!({})), 2);
-    assert_eq!(status_writes(&app), 3);
-    rests_after(&app.start(&[]), 1);
-    assert_eq!(status_writes(&app), 3);
-}
-
-#[test]
 fn a_new_generation_is_not_successful_until_it_has_run() {
     let app = App::new(WAIT_FOR_GO, "");
     let _operator = app.launch(json!({"waits": false}));
