@@ -140,6 +140,15 @@ impl Request {
         Err(Error::Failed(format!("more than {MAX_REDIRECTS} redirects")))
     }
 
+    /// The whole body, if the answer is one of success.
+    pub async fn download(mut self) -> Result<Vec<u8>, Error> {
+        let response = self.send().await?;
+        if !response.status().is_success() {
+            return Err(Error::Failed(complaint(response.status())));
+        }
+        body(response, true).await
+    }
+
     /// Where `response` leads, if `follow_redirects` allows going there.
     fn redirect(&self, response: &Response) -> Option<Url> {
         let (policy, status) = (&self.options["follow_redirects"], response.status().as_u16());

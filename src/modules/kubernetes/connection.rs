@@ -6,6 +6,7 @@ use std::sync::Arc;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
 use crate::cluster::{Error, Session, ambient_config, digest};
+use crate::expand::expand_user;
 use crate::modules::{Call, Failure, Param, Type};
 use crate::value::{Map, Value};
 
@@ -122,10 +123,7 @@ async fn base_config(settings: &Map, folder: &Path) -> Result<kube::Config, Erro
 }
 
 fn resolve(folder: &Path, path: &str) -> std::path::PathBuf {
-    match path.strip_prefix("~/").zip(std::env::home_dir()) {
-        Some((rest, home)) => home.join(rest),
-        None => folder.join(path),
-    }
+    folder.join(expand_user(path))
 }
 
 fn server_url(host: &str) -> Result<http::Uri, Error> {

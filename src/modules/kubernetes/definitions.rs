@@ -1,9 +1,9 @@
 //! From a task's `definition`, `src` or `template` to a list of complete objects.
 
 use std::sync::LazyLock;
-use std::time::Duration;
 
 use super::target::{self, known_text};
+use crate::fetch;
 use crate::graph::{Footprint, Objects};
 use crate::modules::{Args, Call, Failure, Known, Param, Type};
 use crate::template::{Cache, FileOptions};
@@ -15,8 +15,6 @@ pub const PARAMS: &[Param] = &[
     Param::new("src", Type::Path, "A file or URL of YAML documents. It is not templated."),
 ];
 
-const DOWNLOAD_DEADLINE: Duration = Duration::from_secs(60);
-const LARGEST_DOWNLOAD: usize = 64 << 20;
 const REMEMBERED_BYTES: usize = 512 << 10;
 
 /// The task's objects, each completed from `kind`, `name` and the like. With no definition, there is just one.
@@ -88,22 +86,14 @@ fn complete(mut definition: Value, args: &Args) -> Value {
 
 async fn read_source(call: &Call<'_>, src: &str) -> Result<String, Failure> {
     let content = if src.starts_with("http://") || src.starts_with("https://") {
-        download(src).await
+        let request = fetch::Request::new(src, &Map::new(), call.scope.work_dir_to_read(), |name| call.env(name));
+        async { request?.download().await }.await.map_err(|error| error.to_string())
     } else {
-        std::fs::read_to_string(call.find_file("files", src)?).map_err(Into::into)
+        let settings = call.scope.engine().settings();
+        crate::yaml::read_bytes(&call.find_file("files", src)?, settings).map_err(|error| error.message)
     };
-    content.map_err(|error| Failure::new(format!("Failed to load resource definition from {src}: {error:#}")))
-}
-
-async fn download(url: &str) -> anyhow::Result<String> {
-    let client = reqwest::Client::builder().timeout(DOWNLOAD_DEADLINE).build()?;
-    let mut response = client.get(url).send().await?.error_for_status()?;
-    let mut content = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        content.extend(chunk);
-        anyhow::ensure!(content.len() <= LARGEST_DOWNLOAD, "it is larger than {} MiB", LARGEST_DOWNLOAD >> 20);
-    }
-    Ok(String::from_utf8(content)?)
+    let text = content.and_then(|bytes| String::from_utf8(bytes).map_err(|error| error.to_string()));
+    text.map_err(|cause| Failure::new(format!("Failed to load resource definition from {src}: {cause}")))
 }
 
 /// The text of each template, which is a path or a mapping of `path` and options.

@@ -25,10 +25,5 @@ pub fn url(call: &LookupCall<'_>) -> Result<Vec<Value>, Error> {
 }
 
 async fn get(call: &LookupCall<'_>, address: &str, connection: &Map) -> Result<Vec<u8>, fetch::Error> {
-    let mut request = fetch::Request::new(address, connection, call.host.work_dir(), |name| std::env::var(name).ok())?;
-    let response = request.send().await?;
-    if !response.status().is_success() {
-        return Err(fetch::Error::Failed(fetch::complaint(response.status())));
-    }
-    fetch::body(response, true).await
+    fetch::Request::new(address, connection, call.host.work_dir(), |name| std::env::var(name).ok())?.download().await
 }

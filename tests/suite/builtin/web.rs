@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{changes_once, crypto, server};
-use crate::support::Project;
+use crate::support::{Project, free_port};
 
 /// The result of a `uri` task, failed or not.
 #[track_caller]
@@ -83,6 +83,15 @@ fn the_proxy_variables_of_the_task_are_heeded() {
     };
     assert_eq!(asked_for(""), format!("{url}/x"));
     assert_eq!(asked_for("NO_PROXY: 127.0.0.1"), "/x");
+}
+
+#[test]
+fn a_manifests_source_is_fetched_as_any_other_address_is() {
+    let (project, url, proxy) = (Project::new(), server::plain(), server::plain());
+    project.tasks(&format!("- k8s: {{src: '{url}/huge'}}")).failure("larger than the limit of 64 MiB");
+    let closed = format!("http://127.0.0.1:{}/missing", free_port());
+    let task = format!("- {{k8s: {{src: '{closed}'}}, environment: {{http_proxy: '{proxy}'}}}}");
+    project.tasks(&task).failure("HTTP Error 404");
 }
 
 #[test]
