@@ -2,16 +2,14 @@
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Programs, download};
+use super::{Programs, conda, download};
 use crate::diagnostic::Diagnostic;
 
 const KUBERNETES: &str = "1.34";
-const PACKAGE_MANAGERS: [&str; 3] = ["micromamba", "mamba", "conda"];
 /// Written last, so that an interrupted installation is started over.
 const COMPLETE: &str = ".complete";
 
@@ -59,7 +57,7 @@ async fn lock(path: &Path) -> Result<File> {
 }
 
 async fn install(prefix: &Path, at_hand: &Programs) -> Result<()> {
-    if let Some(manager) = PACKAGE_MANAGERS.iter().find_map(|name| at_hand.path(name).ok()) {
+    if let Some(manager) = conda::MANAGERS.iter().find_map(|name| at_hand.path(name).ok()) {
         clear(prefix)?;
         match from_conda_forge(&manager, prefix).await {
             Ok(()) => return Ok(()),
@@ -75,11 +73,8 @@ fn clear(prefix: &Path) -> std::io::Result<()> {
 }
 
 async fn from_conda_forge(manager: &Path, prefix: &Path) -> Result<()> {
-    let status = tokio::process::Command::new(manager)
-        .args(["create", "--yes", "--override-channels", "--channel=conda-forge", "--prefix"])
-        .arg(prefix)
-        .args([&format!("kubernetes-server={KUBERNETES}"), &format!("kubernetes-client={KUBERNETES}"), "etcd"])
-        .stdin(Stdio::null())
+    let [server, client] = ["server", "client"].map(|part| format!("kubernetes-{part}={KUBERNETES}"));
+    let status = tokio::process::Command::from(conda::create(manager, prefix, &[&server, &client, "etcd"]))
         .stdout(std::io::stderr())
         .kill_on_drop(true)
         .status()

@@ -2,6 +2,7 @@
 //!
 //! There is no node, so Pods never start. Start reading at [`Plane::start`].
 
+mod conda;
 mod credentials;
 mod download;
 mod install;

@@ -1,10 +1,13 @@
 //! Finding the servers and tools. What is missing is unpacked once into a folder of ours; the system is not changed.
 
+#[path = "../../../src/plane/conda.rs"]
+mod conda;
+
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::LazyLock;
 
 /// A program, and the Debian packages and conda-forge packages that bring it and its companions.
@@ -22,9 +25,9 @@ pub fn folders() -> &'static [PathBuf] {
     static FOLDERS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
         let lock = File::create(home().join("lock")).unwrap();
         lock.lock().unwrap();
-        for (name, debian, conda) in NEEDS {
+        for (name, debian, forge) in NEEDS {
             if find(name, &candidates()).is_none() {
-                install(name, debian, conda);
+                install(name, debian, forge);
             }
         }
         candidates()
@@ -84,17 +87,14 @@ fn find(name: &str, first: &[PathBuf]) -> Option<PathBuf> {
     first.iter().cloned().chain(inherited()).map(|folder| folder.join(name)).find(|path| path.is_file())
 }
 
-fn install(name: &str, debian: &[&str], conda: &[&str]) {
+fn install(name: &str, debian: &[&str], forge: &[&str]) {
     let folder = home().join(name);
     let _ = fs::remove_dir_all(&folder);
-    let manager = ["micromamba", "mamba", "conda"].iter().find_map(|manager| find(manager, &[]));
+    let manager = conda::MANAGERS.iter().find_map(|manager| find(manager, &[]));
     match manager {
         _ if !debian.is_empty() && find("apt-get", &[]).is_some() => from_debian(debian, &folder),
-        Some(manager) if !conda.is_empty() => {
-            let create = ["create", "--yes", "--override-channels", "--channel=conda-forge", "--prefix"];
-            run(Command::new(manager).args(create).arg(&folder).args(conda).stdin(Stdio::null()));
-        }
-        _ => panic!("the tests need {name}: put it on PATH, or have apt-get {debian:?} or micromamba {conda:?}"),
+        Some(manager) if !forge.is_empty() => drop(run(&mut conda::create(&manager, &folder, forge))),
+        _ => panic!("the tests need {name}: put it on PATH, or have apt-get {debian:?} or micromamba {forge:?}"),
     }
     File::create(folder.join(".complete")).unwrap();
 }
