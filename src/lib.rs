@@ -7,6 +7,7 @@ mod diagnostic;
 mod disk;
 mod expand;
 mod process;
+mod qualified;
 mod secrets;
 mod value;
 mod wording;

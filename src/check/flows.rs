@@ -12,6 +12,7 @@ use super::walk::Walk;
 use crate::diagnostic::{Diagnostic, Place};
 use crate::modules::control::SET_FACT;
 use crate::playbook::{Reached, Task, TaskAction};
+use crate::qualified::short_name;
 use crate::template::Mentions;
 use crate::value::{Map, Text, Value};
 
@@ -119,18 +120,16 @@ impl Walk<'_> {
 
 /// The name of something in a template that gives another value each time.
 fn fresh_word(mentions: &Mentions) -> Option<&str> {
-    let is_fresh_lookup = |name: &str, term: &str| match name.rsplit('.').next() {
-        Some("password") => term.is_empty() || term.starts_with("/dev/null"),
-        Some("pipe") => ["date", "rand", "uuidgen"].iter().any(|word| term.contains(word)),
-        short => matches!(short, Some("random_string" | "random_choice")),
+    let is_fresh_lookup = |name: &str, term: &str| match short_name(name) {
+        "password" => term.is_empty() || term.starts_with("/dev/null"),
+        "pipe" => ["date", "rand", "uuidgen"].iter().any(|word| term.contains(word)),
+        short => matches!(short, "random_string" | "random_choice"),
     };
     let lookups = mentions.lookups.iter().filter_map(|(name, term)| {
         name.as_ref().filter(|name| is_fresh_lookup(name, term.as_deref().unwrap_or_default()))
     });
-    let filters = mentions
-        .filters
-        .iter()
-        .filter(|name| matches!(name.rsplit('.').next(), Some("random" | "shuffle" | "random_mac")));
+    let filters =
+        mentions.filters.iter().filter(|name| matches!(short_name(name), "random" | "shuffle" | "random_mac"));
     let variables = mentions.variables.iter().filter(|name| name.as_str() == "ansible_date_time");
     lookups.chain(filters).chain(variables).next().map(Text::as_str)
 }

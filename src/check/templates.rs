@@ -5,6 +5,7 @@ use super::walk::Walk;
 use crate::diagnostic::{Diagnostic, Place, Source, did_you_mean};
 use crate::modules::Registry;
 use crate::playbook::{Reached, Task, Written};
+use crate::qualified::short_name;
 use crate::template::{self, Mentions, PluginKind};
 
 impl Walk<'_> {
@@ -22,7 +23,7 @@ impl Walk<'_> {
         };
         self.plugins(&mentions, &reached.written);
         for (lookup, term) in &mentions.lookups {
-            match (lookup.as_deref().and_then(|name| name.rsplit('.').next()), term) {
+            match (lookup.as_deref().map(short_name), term) {
                 (Some("template"), Some(name)) => self.template_file(name, &reached.written, task),
                 (Some("template"), None) => self.any_template_file(task),
                 (Some("pipe" | "lines"), Some(line)) => {
@@ -46,7 +47,7 @@ impl Walk<'_> {
         for (kind, noun, names) in kinds.into_iter().filter(|(.., names)| !names.is_empty()) {
             let (known, ours) = (self.loader.engine.names(kind), Registry::reference(kind));
             let spellings = || ours.iter().flat_map(|entry| entry.aliases.iter().copied().chain([entry.name]));
-            let is_ours = |name: &str| spellings().any(|ours| ours.rsplit('.').next() == name.rsplit('.').next());
+            let is_ours = |name: &str| spellings().any(|ours| short_name(ours) == short_name(name));
             for name in names.iter().filter(|name| !(known.contains(name) && is_ours(name))) {
                 if let Some(needs) = self.loader.registry.plugins.needs(kind, name) {
                     self.needs_for_plugin(noun, name, needs, &locate(written, name));

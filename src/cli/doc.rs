@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use crate::diagnostic::{Diagnostic, did_you_mean};
 use crate::modules::{FreeForm, Module, Param, Registry, Type};
+use crate::qualified::short_name;
 use crate::template::{PluginKind, Reference};
 
 #[derive(clap::Args)]
@@ -34,17 +35,14 @@ fn modules() -> impl Iterator<Item = &'static Module> {
     all.into_iter()
 }
 
-fn short(name: &str) -> &str {
-    name.rsplit('.').next().unwrap_or(name)
-}
-
 fn page(title: &str, body: &str) -> String {
     let command = format!("understudy doc {}", title.to_lowercase());
     format!("# {title}\n\nThis page is the output of `{command}`. Short and qualified names both work.\n\n{body}")
 }
 
 fn entries_called(name: &str) -> Result<String, Diagnostic> {
-    let answers = |own: &str, aliases: &[&str]| aliases.iter().chain([&own]).any(|known| short(known) == short(name));
+    let answers =
+        |own: &str, aliases: &[&str]| aliases.iter().chain([&own]).any(|known| short_name(known) == short_name(name));
     let mut entries: Vec<String> = modules().filter(|known| answers(known.name, known.aliases)).map(module).collect();
     for (kind, title) in KINDS {
         let found: Vec<_> =
@@ -52,7 +50,7 @@ fn entries_called(name: &str) -> Result<String, Diagnostic> {
         entries.extend((!found.is_empty()).then(|| format!("## {title}\n\n{}", table(found))));
     }
     if entries.is_empty() {
-        let plugins = KINDS.iter().flat_map(|(kind, _)| Registry::reference(*kind)).map(|known| short(known.name));
+        let plugins = KINDS.iter().flat_map(|(kind, _)| Registry::reference(*kind)).map(|known| short_name(known.name));
         let help = did_you_mean(name, plugins.chain(Registry::native_names()));
         return Err(Diagnostic::new(format!("nothing is called `{name}`")).with_help(help));
     }
@@ -68,7 +66,7 @@ fn row(cells: &[&str]) -> String {
 }
 
 fn table(mut entries: Vec<Reference>) -> String {
-    entries.sort_by_key(|entry| short(entry.name));
+    entries.sort_by_key(|entry| short_name(entry.name));
     let rows =
         entries.iter().map(|entry| row(&[&format!("`{}`", entry.signature), &quoted(entry.aliases), entry.summary]));
     row(&["name", "also", "what it does"]) + "|---|---|---|\n" + rows.collect::<String>().as_str()

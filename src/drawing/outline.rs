@@ -11,6 +11,7 @@ use crate::graph::{Effects, Reason, Strategy};
 use crate::playbook::{
     Entry, Expansion, Guarded, Handler, Include, Loader, Play, Playbook, Step, StepKind, Task, TaskAction, TaskList,
 };
+use crate::qualified::short_name;
 use crate::template::is_template;
 use crate::value::{Map, Text};
 
@@ -292,7 +293,7 @@ fn label_of(expansion: &Expansion, arguments: &Map) -> String {
 
 /// `k8s, if, loop, main.yml:12`.
 fn detail(task: &Task) -> String {
-    let action = task.action_name.rsplit('.').next().unwrap_or_default();
+    let action = short_name(&task.action_name);
     let traits = [
         (action, task.name.is_some()),
         ("if", !task.context.when.is_empty()),

@@ -7,6 +7,7 @@ use super::{Abort, Flow, Status, TaskChange, TaskName, TaskReport};
 use crate::diagnostic::Diagnostic;
 use crate::modules::control::{ASSERT, DEBUG};
 use crate::playbook::TaskAction;
+use crate::qualified::short_name;
 use crate::value::{Map, Value, map};
 
 const CENSORED: &str = "the output has been hidden due to the fact that 'no_log: true' was specified for this result";
@@ -119,7 +120,7 @@ impl TaskRun<'_, '_> {
         };
         Box::new(TaskReport {
             task: self.task_name(),
-            action: self.task.action_name.rsplit('.').next().unwrap_or_default().into(),
+            action: short_name(&self.task.action_name).into(),
             is_handler: self.scope.frame.is_handler,
             status,
             result,

@@ -8,6 +8,7 @@ use super::Options;
 use super::fault::Fault;
 use super::scope::Scope;
 use crate::playbook::{LOCAL_NAMES, Placed};
+use crate::qualified::short_name;
 use crate::template::{Compiled, Condition};
 use crate::value::{Content, Map, OMIT, Text, Value};
 
@@ -104,7 +105,7 @@ impl Scope<'_, '_> {
     /// Refuses what would have the task run on another host.
     pub(super) async fn check_host(&self) -> Result<(), Fault> {
         let keywords = &self.context.keywords;
-        let is_local_connection = |name: &str| matches!(name.rsplit('.').next(), Some("local" | "smart" | "ssh"));
+        let is_local_connection = |name: &str| matches!(short_name(name), "local" | "smart" | "ssh");
         let allowed = |is_local: fn(&str) -> bool| move |value: &Value| is_local(&value.to_string()).then_some(());
         let only = "localhost, the only host that tasks run on";
         self.typed(&keywords.delegate_to, only, allowed(|host| LOCAL_NAMES.contains(&host))).await?;

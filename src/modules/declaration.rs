@@ -4,6 +4,7 @@ use futures::future::BoxFuture;
 
 use super::{Call, Failure, Outcome};
 use crate::graph::Footprint;
+use crate::qualified::short_name;
 use crate::template;
 use crate::value::{Map, Value};
 
@@ -108,7 +109,7 @@ impl Module {
     }
 
     pub fn short_name(&self) -> &'static str {
-        self.name.rsplit('.').next().unwrap_or(self.name)
+        short_name(self.name)
     }
 
     pub fn all_params(&self) -> impl Iterator<Item = &'static Param> + Clone + use<> {

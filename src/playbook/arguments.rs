@@ -7,6 +7,7 @@ use super::task::{TASK_ONLY, own_action};
 use crate::diagnostic::{Diagnostic, did_you_mean};
 use crate::key_value;
 use crate::modules::{Action, FreeForm, Module, Registry, Type};
+use crate::qualified::short_name;
 use crate::template::{self, Compiled};
 use crate::value::{Map, Value};
 use crate::yaml::Node;
@@ -179,7 +180,7 @@ impl Loader {
 }
 
 fn is_in_group(module: &Module, key: &str) -> bool {
-    let Some(group) = key.strip_prefix("group/").and_then(|group| group.rsplit('.').next()) else { return false };
+    let Some(group) = key.strip_prefix("group/").map(short_name) else { return false };
     matches!(group, "k8s" | "helm")
         && module.name.starts_with("kubernetes.core.")
         && module.short_name().starts_with(group)

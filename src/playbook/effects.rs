@@ -7,6 +7,7 @@ use super::reach::Reached;
 use super::task::{Meta, Task, TaskAction};
 use crate::graph::{Effects, Footprint, Names, Objects};
 use crate::modules::control::{INCLUDE_VARS, SET_FACT, SETUP};
+use crate::qualified::short_name;
 use crate::template;
 use crate::value::{Map, Value};
 
@@ -30,7 +31,7 @@ impl Loader {
             effects.reads.any |= mentions.any_variable;
             effects.reads.listed.extend(mentions.variables);
             for (lookup, term) in &mentions.lookups {
-                let short = lookup.as_deref().and_then(|name| name.rsplit('.').next());
+                let short = lookup.as_deref().map(short_name);
                 effects.footprint.absorb(&lookup_footprint(short, term.as_deref()));
             }
         }

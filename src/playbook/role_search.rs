@@ -7,6 +7,7 @@ use super::files::similar_name;
 use crate::backup::shipped_role;
 use crate::diagnostic::Diagnostic;
 use crate::expand::expand_path;
+use crate::qualified::short_name;
 use crate::settings::Settings;
 use crate::value::Text;
 
@@ -48,7 +49,7 @@ pub(super) fn find(
 fn in_collection(root: &Path, qualified: &str) -> Option<Found> {
     let [namespace, collection, role] = qualified.splitn(3, '.').collect::<Vec<_>>()[..] else { return None };
     let folder = root.join(format!("ansible_collections/{namespace}/{collection}/roles/{}", role.replace('.', "/")));
-    let name = role.rsplit('.').next().filter(|name| !name.is_empty() && folder.is_dir())?;
+    let name = Some(short_name(role)).filter(|name| !name.is_empty() && folder.is_dir())?;
     Some(Found { folder, name: name.into(), collection: Some(format!("{namespace}.{collection}").into()) })
 }
 

@@ -8,6 +8,7 @@ use super::loader::Loader;
 use crate::diagnostic::{Diagnostic, Place, did_you_mean};
 use crate::graph::Footprint;
 use crate::modules::FreeForm;
+use crate::qualified::without_core_prefix;
 use crate::template::{Compiled, Condition};
 use crate::value::Text;
 
@@ -32,7 +33,7 @@ pub(super) const OWN_ACTIONS: &[&str] =
     &["include", "include_tasks", "import_tasks", "include_role", "import_role", "meta"];
 
 pub(super) fn own_action(name: &str) -> Option<&'static str> {
-    let short = name.strip_prefix("ansible.builtin.").or(name.strip_prefix("ansible.legacy.")).unwrap_or(name);
+    let short = without_core_prefix(name);
     OWN_ACTIONS.iter().copied().find(|action| *action == short)
 }
 

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use foldhash::HashMap;
 
 use super::call::Signature;
+use crate::qualified::{short_name, without_core_prefix};
 
 /// `F` is the function that does the work.
 pub struct Builtin<F> {
@@ -90,7 +91,7 @@ impl<F: Copy> Catalogue<F> {
         let mut catalogue = Catalogue { entries: Vec::new(), positions: HashMap::default() };
         for (position, builtin) in groups.iter().copied().flatten().enumerate() {
             let names = [builtin.name()].into_iter().chain(builtin.aliases.iter().copied());
-            let spellings = names.flat_map(|name| [name, name.rsplit('.').next().unwrap_or(name)]);
+            let spellings = names.flat_map(|name| [name, short_name(name)]);
             catalogue.positions.extend(spellings.map(|name| (name, position)));
             catalogue.entries.push(Entry { builtin, signature: OnceLock::new() });
         }
@@ -98,7 +99,7 @@ impl<F: Copy> Catalogue<F> {
     }
 
     pub fn find(&self, name: &str) -> Option<&Entry<F>> {
-        self.positions.get(short_name(name)).map(|position| &self.entries[*position])
+        self.positions.get(without_core_prefix(name)).map(|position| &self.entries[*position])
     }
 
     pub fn names(&self) -> Vec<&'static str> {
@@ -109,34 +110,5 @@ impl<F: Copy> Catalogue<F> {
         let mut entries: Vec<_> = self.entries.iter().map(|entry| entry.builtin.reference()).collect();
         entries.sort_by_key(|entry| entry.name);
         entries
-    }
-}
-
-/// `name` without the prefix that everything in ansible-core may be given.
-pub fn short_name(name: &str) -> &str {
-    name.strip_prefix("ansible.builtin.").or_else(|| name.strip_prefix("ansible.legacy.")).unwrap_or(name)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::Catalogue;
-    use crate::template::filters::FILTERS;
-    use crate::template::tests::TESTS;
-
-    fn check<F: Copy>(catalogue: &Catalogue<F>) {
-        for entry in &catalogue.entries {
-            let builtin = entry.builtin;
-            entry.signature();
-            assert!(!builtin.summary.is_empty(), "{} has no summary", builtin.name());
-            for name in builtin.aliases.iter().chain([&builtin.name()]) {
-                assert_eq!(catalogue.find(name).unwrap().builtin.signature, builtin.signature, "`{name}` is taken");
-            }
-        }
-    }
-
-    #[test]
-    fn every_declaration_parses_and_has_its_names_to_itself() {
-        check(&FILTERS);
-        check(&TESTS);
     }
 }

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use super::builtin::{Catalogue, short_name};
+use super::builtin::Catalogue;
 use super::call::Call;
 use super::eval::{Context, Conversion};
 use super::{Builtin, Engine, Error, ErrorKind, FileOptions, Found, Host, PluginKind, files, lookups, unsealed};
+use crate::qualified::without_core_prefix;
 use crate::settings::Settings;
 use crate::value::{List, Map, Text, Value};
 
@@ -67,7 +68,7 @@ impl Engine {
     /// Runs a lookup on rendered terms, as `with_NAME` does.
     pub fn lookup(&self, name: &str, terms: &Value, host: &dyn Host) -> Result<Vec<Value>, Error> {
         let terms = match terms {
-            Value::Map(map) if !matches!(short_name(name), "dict" | "first_found" | "subelements") => {
+            Value::Map(map) if !matches!(without_core_prefix(name), "dict" | "first_found" | "subelements") => {
                 map.keys().cloned().collect()
             }
             other => as_items(other.clone()),

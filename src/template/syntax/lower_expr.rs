@@ -8,7 +8,7 @@ use minijinja::value::ValueKind;
 use super::Fault;
 use super::lower::Lowering;
 use super::tree::{Argument, Comparison, Expr, ExprKind, Operator};
-use crate::template::builtin::short_name;
+use crate::qualified::without_core_prefix;
 use crate::template::python::literal;
 use crate::template::{limits, methods};
 use crate::value::{Text, Value};
@@ -177,7 +177,7 @@ impl Lowering<'_> {
         };
         let arguments = self.arguments(&filter.args)?;
         self.mention_filter(filter.name.into());
-        match short_name(filter.name) {
+        match without_core_prefix(filter.name) {
             "map" => literal_at(&arguments, 0).into_iter().for_each(|name| self.mention_filter(name)),
             "select" | "reject" => self.mentions.tests.extend(literal_at(&arguments, 0)),
             "selectattr" | "rejectattr" => self.mentions.tests.extend(literal_at(&arguments, 1)),
@@ -187,7 +187,7 @@ impl Lowering<'_> {
     }
 
     fn mention_filter(&mut self, name: Text) {
-        self.sees_identity |= matches!(short_name(&name), "to_yaml" | "to_nice_yaml");
+        self.sees_identity |= matches!(without_core_prefix(&name), "to_yaml" | "to_nice_yaml");
         self.mentions.filters.push(name);
     }
 
@@ -208,7 +208,7 @@ impl Lowering<'_> {
         let name = literal_at(arguments, 0);
         let terms = arguments.iter().enumerate().skip(1).filter(|(_, term)| !matches!(term, Argument::Named(..)));
         for term in terms.map(|(index, _)| literal_at(arguments, index)) {
-            match (name.as_deref().map(short_name), term) {
+            match (name.as_deref().map(without_core_prefix), term) {
                 (Some("vars"), Some(variable)) => self.mentions.variables.push(variable),
                 (None | Some("varnames"), _) | (Some("vars" | "template"), None) => self.mentions.any_variable = true,
                 _ => {}
