@@ -50,8 +50,13 @@ pub static WAIT_FOR: Module = Module {
         Param::new("msg", Type::Str, "The message on a time-out."),
     ]],
     supports_check_mode: false,
-    // What it waits for may follow from any earlier task.
-    footprint: |_| Footprint { waits: true, ..Footprint::unknown() },
+    // Others see a connection, so it must not be made ahead of a task that might forbid it.
+    footprint: |known| Footprint {
+        waits: true,
+        reads_files: known.given("path").is_some(),
+        unknown: known.given("port").is_some(),
+        ..Footprint::default()
+    },
     run: |call| Box::pin(wait_for(call)),
     ..PAUSE
 };

@@ -76,6 +76,16 @@ fn under_graph_writes_pass_a_wait_unless_they_need_it() {
 }
 
 #[test]
+fn under_graph_a_wait_for_a_file_or_for_a_time_holds_nothing_back() {
+    let namespace = plane().namespace();
+    let project = Project::in_namespace(&namespace);
+    let waits = "\n- wait_for: {path: go, timeout: 3600}\n- wait_for: {timeout: 3600}";
+    write_play(&project, "graph", &format!("{waits}\n- {}", config_map("later")));
+    let _play = Process::spawn(&mut project.command(&["play", "playbook.yml"]));
+    eventually("the write is made", || namespace.get("configmaps", "later"));
+}
+
+#[test]
 fn under_linear_a_write_waits_for_its_turn() {
     let namespace = while_waiting("linear", &format!("\n    - {}", config_map("later")), |namespace| {
         eventually("three tries", || namespace.requests().len() >= 3);
