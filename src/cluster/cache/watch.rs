@@ -7,12 +7,13 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures::{StreamExt, TryStreamExt};
+use futures::{Stream, StreamExt, TryStreamExt};
 use http::StatusCode;
 use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tokio_util::codec::{FramedRead, LinesCodec};
+use tokio::sync::oneshot;
+use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
 use tokio_util::io::StreamReader;
 
 use super::header::{Header, digest};
@@ -88,7 +89,9 @@ impl Feeder {
 
     async fn list(&self, collection: Request) -> Result<(), Error> {
         let (mut version, mut listed) = (0, HashSet::new());
-        let listing = self.transport.list(collection, |page| {
+        let (is_long, began_at) = oneshot::channel();
+        let mut is_long = Some(is_long);
+        let listing = self.transport.list(collection.clone(), |page| {
             version = page.metadata.resource_version.parse().map_err(|_| Error::Malformed("opaque versions".into()))?;
             if listed.is_empty() {
                 self.store.table.lock().begin_list(version);
@@ -100,24 +103,59 @@ impl Feeder {
             }
             if !page.is_last() && *self.store.feed.borrow() == Feed::Starting {
                 self.store.feed.send_replace(Feed::Filling);
+                is_long.take().map(|sender| sender.send(version));
             }
             Ok(())
         });
-        listing.await?;
+        let previewing = async {
+            if let Ok(version) = began_at.await {
+                // The real watch brings the same again, so nothing is lost if this one fails.
+                self.preview(collection.clone(), version).await.ok();
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            listed = listing => listed?,
+            () = previewing => {}
+        }
         self.store.table.lock().end_list(version, |key| listed.contains(&digest(key)));
         Ok(())
+    }
+
+    /// A first list of thousands of resources takes seconds, and an edit must not wait for its end. Deletions do
+    /// wait, or a later page would bring their objects back.
+    async fn preview(&self, collection: Request, version: u64) -> Result<(), Error> {
+        if self.store.table.lock().audience.controller.is_none() {
+            return Ok(());
+        }
+        let mut lines = self.open(collection, version).await?;
+        while let Some(line) = lines.try_next().await.map_err(Error::transport)? {
+            if let Notification { r#type: "ADDED" | "MODIFIED", object } = serde_json::from_str(&line)? {
+                self.store.table.lock().watched(&Header::parse(object.get())?);
+            }
+        }
+        Ok(())
+    }
+
+    /// The lines of a watch from `version` on.
+    async fn open(
+        &self,
+        collection: Request,
+        version: u64,
+    ) -> Result<impl Stream<Item = Result<String, LinesCodecError>> + Unpin + use<>, Error> {
+        let request = collection
+            .query("watch", "true")
+            .query("allowWatchBookmarks", "true")
+            .query("resourceVersion", &version.to_string())
+            .query("timeoutSeconds", &WATCH_LASTS.min(*DEADLINE).as_secs().to_string());
+        let bytes = self.transport.open(&request).await?.into_data_stream().map_err(std::io::Error::other);
+        Ok(FramedRead::new(StreamReader::new(bytes), LinesCodec::new()))
     }
 
     async fn watch(&mut self, collection: Request) -> Result<(), Error> {
         let (lasts, silence) = (WATCH_LASTS.min(*DEADLINE), SILENCE.min(*DEADLINE));
         let position = self.store.table.lock().position;
-        let request = collection
-            .query("watch", "true")
-            .query("allowWatchBookmarks", "true")
-            .query("resourceVersion", &position.to_string())
-            .query("timeoutSeconds", &lasts.as_secs().to_string());
-        let bytes = self.transport.open(&request).await?.into_data_stream().map_err(std::io::Error::other);
-        let mut lines = FramedRead::new(StreamReader::new(bytes), LinesCodec::new());
+        let mut lines = self.open(collection, position).await?;
         self.resume();
         let began = Instant::now();
         loop {

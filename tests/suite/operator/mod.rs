@@ -7,6 +7,7 @@ mod explain;
 mod failures;
 mod faults;
 mod lifecycle;
+mod long_list;
 mod ownership;
 mod secrecy;
 mod shards;

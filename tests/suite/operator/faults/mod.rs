@@ -21,6 +21,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use schedule::{CHAINS, Chain, Fault, Faults};
 use trial::{Ending, Trial};
+pub use world::Upstream;
 use world::World;
 
 fn setting(name: &str, default: usize) -> usize {

@@ -22,6 +22,19 @@ pub struct Upstream {
 }
 
 impl Upstream {
+    pub fn to(plane: &Plane) -> Upstream {
+        let read = |file| std::fs::read(plane.folder().join(file)).unwrap();
+        let config: Value = serde_json::from_slice(&read("kubeconfig")).unwrap();
+        let authority = reqwest::Certificate::from_pem(&read("ca.crt")).unwrap();
+        let _context = runtime().enter();
+        Upstream {
+            // On one shared HTTP/2 connection, a watch that is left unread would hold up every other trial.
+            client: reqwest::Client::builder().http1_only().no_proxy().tls_certs_only([authority]).build().unwrap(),
+            server: plane.server().to_owned(),
+            token: config["users"][0]["user"]["token"].as_str().unwrap().to_owned(),
+        }
+    }
+
     pub fn request(&self, method: http::Method, url: &str) -> reqwest::RequestBuilder {
         self.client.request(method, format!("{}{url}", self.server)).bearer_auth(&self.token)
     }
@@ -31,17 +44,7 @@ impl World {
     pub fn new() -> World {
         let plane = Plane::private();
         plane.install(Namespace { group: GROUP.to_owned(), ..plane.namespace() }.crd("App"));
-        let read = |file| std::fs::read(plane.folder().join(file)).unwrap();
-        let config: Value = serde_json::from_slice(&read("kubeconfig")).unwrap();
-        let authority = reqwest::Certificate::from_pem(&read("ca.crt")).unwrap();
-        let _context = runtime().enter();
-        let upstream = Upstream {
-            // On one shared HTTP/2 connection, a watch that is left unread would hold up every other trial.
-            client: reqwest::Client::builder().http1_only().no_proxy().tls_certs_only([authority]).build().unwrap(),
-            server: plane.server().to_owned(),
-            token: config["users"][0]["user"]["token"].as_str().unwrap().to_owned(),
-        };
-        World { plane, is_up: RwLock::new(()), upstream }
+        World { upstream: Upstream::to(&plane), plane, is_up: RwLock::new(()) }
     }
 
     pub fn namespace(&self) -> Namespace {
