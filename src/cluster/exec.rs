@@ -87,10 +87,9 @@ async fn feed<M: From<Vec<u8>>>(
     close: bool,
 ) -> io::Result<()> {
     let Some(mut stdin) = stdin.map(tokio::fs::File::from_std) else {
-        // The first goes at once. It carries an acknowledgement, for which a hop may be holding back the output.
         loop {
-            outgoing.send(vec![STDIN].into()).await.ok();
             tokio::time::sleep(KEEP_ALIVE).await;
+            outgoing.send(vec![STDIN].into()).await.ok();
         }
     };
     loop {
