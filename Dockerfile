@@ -8,7 +8,9 @@ FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
 ARG UNDERSTUDY_COMMIT=unknown
-RUN cargo rustc --release --locked --bin understudy -- -C target-feature=+crt-static \
+# Packed relocations save 2 MB of memory, and need glibc 2.36.
+RUN cargo rustc --release --locked --bin understudy -- \
+    -C target-feature=+crt-static -C link-arg=-Wl,-z,pack-relative-relocs \
  && mv target/release/understudy / && rm -r target
 
 FROM scratch AS binary

@@ -55,20 +55,20 @@ def _repair(plane: Plane, operator: Operator, number: int) -> float:
 
 
 def _edits_during_start_up(understudy: Path, plane: Plane, count: int) -> Figures:
-    """From sending an edit of one of the last resources in the queue, to the start of its run."""
+    """From sending an edit of one of the last resources in line, to the start of its run."""
     admin, sent = plane.admin(), {}
     with Operator.start(understudy, plane, sites.PROJECT) as operator:
-        wait_until(lambda: sum(operator.progress()) >= count, every=0.1)
-        queued = operator.progress()[1]
+        wait_until(lambda: operator.progress()[0], every=0.05)
         for name in map(sites.name, range(count - EDITS, count)):
             sent[name] = time.time()
             admin.call("PATCH", f"{sites.SITES}/{name}", {"spec": {"size": 3}})
-            time.sleep(0.1)
+            time.sleep(0.25)
+        still_to_run = count - operator.progress()[0]
         operator.wait_for_rest(count)
-        edited = [run for run in operator.records("Run started") if run["trigger"] == "spec edited"]
-        idle = [run["duration_ms"] / 1000 for run in operator.records("Run finished") if run["trigger"] == "start-up"]
-    delays = [run["ts"] - sent[run["name"]] for run in edited]
-    return {"edit_s": median(delays), "slowest_edit_s": max(delays), "queued": queued, "idle_run_s": median(idle)}
+        started = {run["name"]: run["ts"] for run in reversed(operator.records("Run started"))}
+        idle = median(run["duration_ms"] / 1000 for run in operator.records("Run finished"))
+    delays = [started[name] - when for name, when in sent.items()]
+    return {"edit_s": median(delays), "slowest_edit_s": max(delays), "still_to_run": still_to_run, "idle_run_s": idle}
 
 
 def bare_client(understudy: Path, count: int) -> Figures:

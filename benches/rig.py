@@ -7,6 +7,7 @@ import contextlib
 import http.client
 import json
 import os
+import shutil
 import signal
 import socket
 import ssl
@@ -68,9 +69,14 @@ class Plane:
     @classmethod
     @contextlib.contextmanager
     def start(cls, understudy: Path, *api_server_flags: str) -> Iterator[Plane]:
-        command = [str(understudy), "plane", "--bare", "--", *api_server_flags]
-        # It ends when its input closes.
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        with contextlib.ExitStack() as stack:
+            # A copy, or it would share pages with the operator and so take over part of its memory.
+            program = shutil.copy(understudy, stack.enter_context(tempfile.TemporaryDirectory()))
+            command = [program, "plane", "--bare", "--", *api_server_flags]
+            # It ends when its input closes.
+            process = stack.enter_context(
+                subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+            )
             folder = process.stdout.readline().strip() if process.stdout else ""
             if not folder:
                 raise RuntimeError("the control plane did not start")
