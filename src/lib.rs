@@ -39,6 +39,9 @@ mod project;
 
 mod check;
 mod drawing;
+mod plan;
+mod rbac;
+mod schema;
 
 mod cli;
 

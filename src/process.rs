@@ -5,6 +5,7 @@ use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus, Output, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use nix::sys::signal::{Signal, killpg};
@@ -26,6 +27,13 @@ static OURS: Mutex<BTreeSet<Pid>> = Mutex::new(BTreeSet::new());
 /// Shared from before a child exists until it is in [`OURS`]; the reaper excludes those moments.
 static STARTING: RwLock<()> = RwLock::new(());
 
+static FORBIDDEN: AtomicBool = AtomicBool::new(false);
+
+/// Makes every later [`spawn`] of this process fail.
+pub fn forbid_children() {
+    FORBIDDEN.store(true, Ordering::Relaxed);
+}
+
 /// A running child. Dropped before it has been waited for, it is killed with its whole process group.
 pub struct Child {
     pub process: tokio::process::Child,
@@ -34,6 +42,9 @@ pub struct Child {
 
 /// Starts `command`. Every child of the operator must come from here, or [`reap_orphans`] may take its exit status.
 pub fn spawn(mut command: Command) -> io::Result<Child> {
+    if FORBIDDEN.load(Ordering::Relaxed) {
+        return Err(io::Error::new(io::ErrorKind::PermissionDenied, "this command starts no other program"));
+    }
     command.process_group(0);
     let _starting = STARTING.read();
     let process = tokio::process::Command::from(command).spawn()?;

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Level;
-use super::templates::{locate, span};
+use super::templates::locate;
 use super::walk::Walk;
 use crate::diagnostic::{Diagnostic, Place};
 use crate::modules::control::SET_FACT;
@@ -135,14 +135,14 @@ fn fresh_word(mentions: &Mentions) -> Option<&str> {
 }
 
 fn call_of_now(reached: &Reached) -> Option<Place> {
-    let (start, last_line) = span(&reached.written);
+    let (start, last_line) = reached.written.span();
     let line_of = |place: &Place| start.source.text.lines().nth(place.line as usize - 1);
     start.find("now", last_line).filter(|place| line_of(place).is_some_and(|line| line.contains("now(")))
 }
 
 /// Whether the value at `place` has a seed, or seems to be only a fallback for one that exists.
 fn is_conditional(place: &Place, reached: &Reached) -> bool {
-    let (start, _) = span(&reached.written);
+    let (start, _) = reached.written.span();
     let nearby = Place { line: place.line.saturating_sub(2).max(start.line), column: 1, ..start };
     ["seed", "if", "else", "default", "ternary", "or"]
         .iter()

@@ -2,7 +2,7 @@
 
 use super::Level;
 use super::walk::Walk;
-use crate::diagnostic::{Diagnostic, Place, Source, did_you_mean};
+use crate::diagnostic::{Diagnostic, Place, did_you_mean};
 use crate::modules::Registry;
 use crate::playbook::{Reached, Task, Written};
 use crate::qualified::short_name;
@@ -10,8 +10,7 @@ use crate::template::{self, Mentions, PluginKind};
 
 impl Walk<'_> {
     pub(super) fn templates(&mut self, task: &Task) {
-        let own = [task.argument_templates(), task.keyword_templates(), self.loader.late_templates(task)];
-        for reached in self.loader.reach(own.into_iter().flatten().collect(), &task.context, |_| true) {
+        for reached in self.loader.reach_all(task) {
             self.template(reached, task);
         }
     }
@@ -89,16 +88,6 @@ impl Walk<'_> {
 
 /// Where `word` stands in a template, else where the template starts.
 pub(super) fn locate(written: &Written, word: &str) -> Place {
-    let (start, last_line) = span(written);
+    let (start, last_line) = written.span();
     start.find(word, last_line).unwrap_or(start)
-}
-
-pub(super) fn span(written: &Written) -> (Place, u32) {
-    match written {
-        Written::Lines(place, last_line) => (place.clone(), *last_line),
-        Written::File(path) => {
-            let source = Source::new(path, std::fs::read_to_string(path).unwrap_or_default());
-            (Place { source, line: 1, column: 1 }, u32::MAX)
-        }
-    }
 }

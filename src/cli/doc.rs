@@ -1,14 +1,18 @@
 //! `understudy doc`: the reference, in Markdown, from the declarations. `docs/reference/` is its output.
 
-use std::io::Write as _;
 use std::process::ExitCode;
 
+use super::common::print;
 use crate::diagnostic::{Diagnostic, did_you_mean};
 use crate::modules::{FreeForm, Module, Param, Registry, Type};
 use crate::qualified::short_name;
 use crate::template::{PluginKind, Reference};
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  understudy doc k8s_info      a module's arguments
+  understudy doc filters       every filter")]
 pub struct Arguments {
     /// A name such as k8s or combine; or modules, filters, tests or lookups for all of them
     name: String,
@@ -24,8 +28,7 @@ pub fn execute(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         None if name == "modules" => page("Modules", &modules().map(module).collect::<Vec<_>>().join("\n")),
         None => entries_called(name)?,
     };
-    // The reader may be `head`.
-    let _ = std::io::stdout().write_all(text.as_bytes());
+    print(&text)?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -3,13 +3,17 @@
 mod backup;
 mod check;
 mod common;
+mod completions;
 mod dev;
 mod doc;
 mod explain;
 mod graph;
+mod plan;
 mod plane;
 mod play;
+mod rbac;
 mod run;
+mod schema;
 mod version;
 
 use std::process::ExitCode;
@@ -23,7 +27,19 @@ const STACK_BYTES: usize = 64 << 20;
 
 /// Kubernetes operators from watches.yaml and YAML roles
 #[derive(Parser)]
-#[command(name = "understudy", version)]
+#[command(
+    name = "understudy",
+    version,
+    after_help = "\
+Examples:
+  understudy init shop                  a new project, with a role and a test
+  understudy dev                        run it on a throw-away control plane
+  understudy check                      would an existing Ansible operator work?
+  understudy plan samples/hello.yaml    what a resource would change
+  understudy help COMMAND               a command's flags and examples
+
+Output has colours only on a terminal, and none if NO_COLOR is set."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -39,18 +55,27 @@ enum Command {
     Check(check::Arguments),
     /// Draw the graph of a kind's tasks, with the reason for each edge and the critical path
     Graph(graph::Arguments),
+    /// Show what a resource would create, change and prune, and write nothing
+    Plan(plan::Arguments),
+    /// Print the least RBAC rules that the operator needs for a project
+    Rbac(rbac::Arguments),
     /// Run a project on a throw-away control plane and show what it does
     Dev(dev::Arguments),
     /// Show the last runs of a live resource, and what keeps it from Ready
     Explain(explain::Arguments),
     /// Print the reference of a module, filter, test or lookup
     Doc(doc::Arguments),
+    /// Print the JSON Schema of watches.yaml, a task file or a playbook, for editors
+    Schema(schema::Arguments),
+    /// Print a script that completes these commands in a shell
+    Completions(completions::Arguments),
     /// List, verify and extract stored backups, with no cluster
     Backup(backup::Arguments),
     /// Start a throw-away control plane
     #[command(hide = true)]
     Plane(plane::Arguments),
     /// Print the version, as `ansible-operator version` does
+    #[command(after_help = "Examples:\n  understudy version")]
     Version,
 }
 
@@ -61,6 +86,10 @@ impl Command {
             Command::Play(arguments) => play::execute(arguments).await,
             Command::Check(arguments) => check::execute(&arguments),
             Command::Graph(arguments) => graph::execute(&arguments),
+            Command::Plan(arguments) => plan::execute(arguments).await,
+            Command::Rbac(arguments) => rbac::execute(arguments),
+            Command::Schema(arguments) => schema::execute(&arguments),
+            Command::Completions(arguments) => completions::execute(&arguments),
             Command::Doc(arguments) => doc::execute(&arguments),
             Command::Dev(arguments) => dev::execute(arguments).await,
             Command::Explain(arguments) => explain::execute(arguments).await,

@@ -1,12 +1,13 @@
 //! `understudy version`.
 
 use std::env::consts::{ARCH, OS};
-use std::io::Write;
 use std::process::ExitCode;
 
+use super::common::print;
 use crate::operator::{COMMIT, VERSION};
 
 pub fn execute() -> anyhow::Result<ExitCode> {
-    writeln!(std::io::stdout(), r#"understudy version: "{VERSION}", commit: "{COMMIT}", os: "{OS}", arch: "{ARCH}""#)?;
+    let line = format!(r#"understudy version: "{VERSION}", commit: "{COMMIT}", os: "{OS}", arch: "{ARCH}""#);
+    print(&format!("{line}\n"))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -41,6 +41,7 @@ impl Session {
         let cluster = self.cluster().await?;
         cluster.check_fence()?;
         let request = exec.request()?;
+        cluster.transport.permit(&request)?;
         let connection =
             within_deadline(async { cluster.transport.client.connect(request).await.map_err(refusal) }).await?;
         let can_end_input = connection.supports_stream_close();

@@ -5,6 +5,7 @@
 mod cache;
 mod connection;
 mod discovery;
+mod dry_runs;
 mod error;
 mod event;
 mod exec;
@@ -27,5 +28,5 @@ pub use kind::{Filter, Kind, ObjectRef, Query, group_of};
 pub use ownership::Owner;
 pub use request::{Request, Verb, Write};
 pub use selector::Selector;
-pub use session::{HOLD_FINALIZER, Journal, Policy, Session};
+pub use session::{HOLD_FINALIZER, Journal, Policy, Session, StandIn};
 pub use transport::RequestHook;

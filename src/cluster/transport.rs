@@ -1,5 +1,6 @@
 //! HTTP to the API server: deadlines, retries that are safe, and paging.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -33,6 +34,7 @@ pub(super) struct Transport {
     pub client: kube::Client,
     host: String,
     on_request: Option<RequestHook>,
+    pub dry_runs_only: AtomicBool,
 }
 
 pub(super) struct Reply {
@@ -71,11 +73,12 @@ impl Transport {
         config.default_retry = false;
         let host = config.cluster_url.authority().map(ToString::to_string).unwrap_or_default();
         let client = client(config).map_err(Error::config)?;
-        Ok(Transport { client, host, on_request })
+        Ok(Transport { client, host, on_request, dry_runs_only: AtomicBool::new(false) })
     }
 
     /// Sends `request` once, and returns as soon as the response's head is there, whatever its status.
     pub async fn forward(&self, request: http::Request<Body>) -> Result<Response<Body>, Error> {
+        self.permit(&request)?;
         let method = request.method().clone();
         let response = within_deadline(async { self.client.send(request).await.map_err(Error::transport) }).await;
         if let Some(hook) = &self.on_request {

@@ -63,7 +63,9 @@ impl TaskRun<'_, '_> {
             scope,
             services,
         };
-        if task.may_retry() {
+        if let Some(foresight) = self.foresight() {
+            Box::pin(self.foresee(foresight, action, call)).await
+        } else if task.may_retry() {
             Box::pin(self.retry(action, &call)).await
         } else {
             Ok(self.attempt(action, &call, None).await?.0)
@@ -107,7 +109,12 @@ impl TaskRun<'_, '_> {
         done
     }
 
-    async fn attempt(&self, action: &Action, call: &Call<'_>, number: Option<u32>) -> Result<(Done, Outdated), Fault> {
+    pub(super) async fn attempt(
+        &self,
+        action: &Action,
+        call: &Call<'_>,
+        number: Option<u32>,
+    ) -> Result<(Done, Outdated), Fault> {
         let outcome = if call.check_mode && !action.supports_check_mode() {
             Ok(map! { "skipped" => true, "msg" => format!("`{}` does not support check mode", self.task.action_name) }
                 .into())

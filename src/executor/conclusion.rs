@@ -14,6 +14,9 @@ const CENSORED: &str = "the output has been hidden due to the fact that 'no_log:
 
 impl TaskRun<'_, '_> {
     pub(super) async fn conclude(&self, mut done: Done) -> Ending {
+        if let Some(foresight) = self.foresight() {
+            done = self.end_foreseen(foresight, done);
+        }
         let mut notified = Vec::new();
         if done.status() == Status::Changed {
             match self.notified_handlers().await {

@@ -9,6 +9,7 @@ mod background;
 mod call;
 mod conclusion;
 mod fault;
+mod foresight;
 mod groups;
 mod handlers;
 mod include;
@@ -24,6 +25,7 @@ mod scope;
 mod state;
 mod task;
 
+pub use foresight::{Foresight, ItemEnding};
 pub use invocation::Invocation;
 use parking_lot::Mutex;
 pub use report::{Abort, Event, Observer, Recap, Report, Status, TaskChange, TaskFailure, TaskName, TaskReport};
@@ -51,6 +53,8 @@ pub struct Options {
     pub strategy: Strategy,
     /// Where tasks run and `playbook_dir` points, in place of the playbook's folder. It is made when first used.
     pub work_dir: Option<std::path::PathBuf>,
+    /// Set by `plan`, together with `serial`.
+    pub foresight: Option<std::sync::Arc<dyn Foresight>>,
 }
 
 /// Dropping the future ends the run and its child processes.

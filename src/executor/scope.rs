@@ -80,6 +80,9 @@ impl<'a, 'r> Scope<'a, 'r> {
     }
 
     fn require(&self, ledger: &Ledger<'_>, need: impl FnOnce() -> Need) -> Result<(), Error> {
+        if let Some(foresight) = &self.run.options.foresight {
+            return self.ask_foresight(&**foresight, &need());
+        }
         if ledger.is_oldest(self.position) {
             return Ok(());
         }

@@ -113,10 +113,11 @@ impl TaskRun<'_, '_> {
     pub async fn item(&self) -> Done {
         // Tasks that never wait would otherwise keep other runs, and this one's time limit, off the thread.
         tokio::task::coop::consume_budget().await;
+        self.foresight().inspect(|foresight| foresight.begin_item());
         let done = self.unless_skipped().await.unwrap_or_else(|fault| Done { ends_loop: true, ..fault.into() });
         let is_hidden =
             self.scope.flag(&self.task.context.keywords.no_log).await.map_or(true, |flag| flag == Some(true));
-        Done { is_hidden, ..done }
+        self.unless_left_out(Done { is_hidden, ..done })
     }
 
     async fn unless_skipped(&self) -> Result<Done, Fault> {

@@ -10,7 +10,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub(super) fn new(values: Map) -> Args {
+    pub fn new(values: Map) -> Args {
         Args { values }
     }
 

@@ -45,6 +45,7 @@ use events::Events;
 use explain::Archive;
 use lease::{Candidate, Leases, Term};
 pub use lease::{Election, KINDS_ANNOTATION, LEASE_LABEL};
+pub use marks::Marks;
 use marks::Sweeps;
 use metrics::Metrics;
 pub use metrics::{COMMIT, VERSION};
@@ -55,6 +56,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use traces::Traces;
+pub use variables::for_run as variables_for_run;
 use watches::{Content, Watch};
 
 use crate::cluster::{self, Cluster};

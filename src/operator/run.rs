@@ -73,6 +73,7 @@ impl Program {
             live_reads: false,
             marker: Some(Arc::new(move |owner, object| marks.mark(owner, object))),
             mark_created: watch.prune,
+            stand_in: None,
         };
         Program {
             main: load(Ok(&watch.content), &Map::new()),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::arguments::WrittenAction;
 use super::context::Context;
-use super::keywords::{BELOW_PLAY, COMMON, Keywords, list_of};
+use super::keywords::{BELOW_PLAY, BLOCK_ONLY, COMMON, Keywords, list_of};
 use super::list::{Guarded, Step, StepKind, TaskList};
 use super::loader::Loader;
 use super::role::Role;
@@ -95,7 +95,7 @@ impl<'a> Builder<'a> {
 
     fn item(&mut self, item: &Node, outer: &Context) -> Result<Vec<Step>, Diagnostic> {
         let keywords = Keywords::of(item, "a task")?;
-        if ["block", "rescue", "always"].iter().any(|section| item.get(section).is_some()) {
+        if BLOCK_ONLY.iter().any(|section| item.get(section).is_some()) {
             return self.block(keywords, outer);
         }
         let loader = self.loader;
@@ -110,7 +110,7 @@ impl<'a> Builder<'a> {
     }
 
     fn block(&mut self, block: Keywords<'_>, outer: &Context) -> Result<Vec<Step>, Diagnostic> {
-        block.only(&[COMMON, BELOW_PLAY, &["block", "rescue", "always"]], "a block")?;
+        block.only(&[COMMON, BELOW_PLAY, BLOCK_ONLY], "a block")?;
         if block.node.get("block").is_none() {
             return Err(Diagnostic::new("`rescue` and `always` need a `block` beside them"));
         }

@@ -20,7 +20,7 @@ impl Loader {
         task.afterwards = effects.footprint.clone();
         let early = task.argument_templates().into_iter().chain(task.keyword_templates());
         effects.absorb(&self.effects_of(early.collect(), &task.context));
-        effects.absorb(&own_effects(task));
+        effects.absorb(&task.own_effects());
         effects
     }
 
@@ -39,24 +39,42 @@ impl Loader {
     }
 }
 
-/// What the action and `register` do.
-fn own_effects(task: &Task) -> Effects {
-    let anything = || Effects { writes: any_name(), footprint: Footprint::unknown(), ..Effects::default() };
-    let mut effects = match &task.action {
-        TaskAction::Meta(Meta::Nothing) => Effects::default(),
-        TaskAction::Meta(_) | TaskAction::Include(_) => anything(),
-        TaskAction::Module(call) => match call.written() {
-            Some(arguments) => Effects {
-                writes: facts_set_by(call, &arguments),
-                footprint: call.action.footprint(&arguments, false),
-                ..Effects::default()
+impl Task {
+    /// What the action and `register` do.
+    pub fn own_effects(&self) -> Effects {
+        let anything = || Effects { writes: any_name(), footprint: Footprint::unknown(), ..Effects::default() };
+        let mut effects = match &self.action {
+            TaskAction::Meta(Meta::Nothing) => Effects::default(),
+            TaskAction::Meta(_) | TaskAction::Include(_) => anything(),
+            TaskAction::Module(call) => match call.written() {
+                Some(arguments) => Effects {
+                    writes: facts_set_by(call, &arguments),
+                    footprint: call.action.footprint(&arguments, false),
+                    ..Effects::default()
+                },
+                None => anything(),
             },
-            None => anything(),
-        },
-    };
-    effects.footprint.unknown |= task.time_limit.is_some();
-    effects.writes.listed.extend(task.register.clone());
-    effects
+        };
+        effects.footprint.unknown |= self.time_limit.is_some();
+        effects.writes.listed.extend(self.register.clone());
+        effects
+    }
+}
+
+impl ModuleCall {
+    /// Whether it may use the cluster in ways that its arguments do not tell: a plugin, or `kubectl`, `oc` or `helm`.
+    pub fn may_use_cluster_unseen(&self) -> bool {
+        let is_client = |word: &str| matches!(word, "kubectl" | "oc" | "helm");
+        let runs_client = |arguments: Map| {
+            let line = format!("{} {}", arguments["cmd"], arguments["argv"]);
+            line.split(|sign: char| !sign.is_alphanumeric()).any(is_client)
+        };
+        match self.action.native().map(|module| module.short_name()) {
+            None | Some("helm" | "helm_info" | "script") => true,
+            Some("command" | "shell" | "raw") => self.written().is_none_or(runs_client),
+            Some(_) => false,
+        }
+    }
 }
 
 fn any_name() -> Names {

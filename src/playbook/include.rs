@@ -75,7 +75,7 @@ const DYNAMIC_KEYWORDS: &[&str] = &[
     "action",
 ];
 
-const ROLE_ARGUMENTS: &[&str] = &[
+pub const ROLE_ARGUMENTS: &[&str] = &[
     "name",
     "role",
     "tasks_from",

@@ -13,7 +13,7 @@ use crate::value::{Text, Value};
 use crate::yaml::Node;
 
 /// Valid on plays, roles, blocks and tasks. Those after `become_user` change nothing on a single local host.
-pub(super) const COMMON: &[&str] = &[
+pub const COMMON: &[&str] = &[
     "name",
     "vars",
     "tags",
@@ -41,7 +41,9 @@ pub(super) const COMMON: &[&str] = &[
 ];
 
 /// Valid on roles, blocks and tasks.
-pub(super) const BELOW_PLAY: &[&str] = &["when", "needs", "notify", "delegate_to", "delegate_facts"];
+pub const BELOW_PLAY: &[&str] = &["when", "needs", "notify", "delegate_to", "delegate_facts"];
+
+pub const BLOCK_ONLY: &[&str] = &["block", "rescue", "always"];
 
 /// A mapping whose keys are keywords.
 #[derive(Clone, Copy)]

@@ -21,6 +21,7 @@ mod role_definition;
 mod role_request;
 mod role_search;
 mod task;
+mod tour;
 
 pub use arguments::ModuleCall;
 pub use builder::{Handler, Surroundings};
@@ -32,3 +33,12 @@ pub use loader::Loader;
 pub use play::{Entry, Import, Play, Playbook};
 pub use reach::{Reached, Written};
 pub use task::{Loop, Meta, Task, TaskAction};
+pub use tour::{Route, Stop};
+
+/// Which keywords the loader takes where.
+pub mod vocabulary {
+    pub use super::include::ROLE_ARGUMENTS;
+    pub use super::keywords::{BELOW_PLAY, BLOCK_ONLY, COMMON};
+    pub use super::play::{IMPORT_PLAYBOOK, PLAY_ONLY};
+    pub use super::task::{LOOP_CONTROLS, OWN_ACTIONS, TASK_ONLY};
+}

@@ -50,7 +50,7 @@ pub struct Play {
 }
 
 /// Those after `strategy` change nothing on a single local host.
-const PLAY_ONLY: &[&str] = &[
+pub const PLAY_ONLY: &[&str] = &[
     "hosts",
     "vars_files",
     "pre_tasks",
@@ -68,6 +68,9 @@ const PLAY_ONLY: &[&str] = &[
     "order",
     "serial",
 ];
+
+pub const IMPORT_PLAYBOOK: &[&str] =
+    &["import_playbook", "ansible.builtin.import_playbook", "ansible.legacy.import_playbook", "include"];
 
 impl Loader {
     /// `outer` is what an `import_playbook` passes on.
@@ -98,13 +101,11 @@ impl Loader {
     }
 
     fn entry(&self, item: &Node, context: &Context) -> Result<Vec<Entry>, Diagnostic> {
-        const IMPORTS: &[&str] =
-            &["import_playbook", "ansible.builtin.import_playbook", "ansible.legacy.import_playbook", "include"];
         let keywords = Keywords::of(item, "a play")?;
-        let Some(file) = IMPORTS.iter().find_map(|key| keywords.get(key)) else {
+        let Some(file) = IMPORT_PLAYBOOK.iter().find_map(|key| keywords.get(key)) else {
             return Ok(vec![Entry::Play(Box::new(self.play(keywords, context)?))]);
         };
-        keywords.only(&[IMPORTS, COMMON, BELOW_PLAY], "`import_playbook`")?;
+        keywords.only(&[IMPORT_PLAYBOOK, COMMON, BELOW_PLAY], "`import_playbook`")?;
         let context = self.inherit(context, keywords, |_| true)?.included_at(&item.place)?;
         let name = file.to_value();
         if template::is_template(&name) {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::context::{Context, Placed};
 use super::loader::Loader;
 use super::task::{Task, TaskAction};
-use crate::diagnostic::{Diagnostic, Place};
+use crate::diagnostic::{Diagnostic, Place, Source};
 use crate::modules::control::DEBUG;
 use crate::template::{self, Compiled, Condition, Mentions};
 use crate::value::{Text, Value};
@@ -21,6 +21,19 @@ pub struct Reached {
 pub enum Written {
     Lines(Place, u32),
     File(PathBuf),
+}
+
+impl Written {
+    /// Where it starts, and its last line.
+    pub fn span(&self) -> (Place, u32) {
+        match self {
+            Written::Lines(place, last_line) => (place.clone(), *last_line),
+            Written::File(path) => {
+                let source = Source::new(path, std::fs::read_to_string(path).unwrap_or_default());
+                (Place { source, line: 1, column: 1 }, u32::MAX)
+            }
+        }
+    }
 }
 
 impl Reached {
@@ -120,6 +133,12 @@ impl Loader {
                 .extend(conditions.map(|condition| Reached::of_condition(&condition, &task.place, task.last_line)));
         }
         templates
+    }
+
+    /// Every template that `task` can be seen to render.
+    pub fn reach_all(&self, task: &Task) -> Vec<Reached> {
+        let own = [task.argument_templates(), task.keyword_templates(), self.late_templates(task)];
+        self.reach(own.into_iter().flatten().collect(), &task.context, |_| true)
     }
 
     /// `templates`, and all that they lead to through files and through the lazy variables that `follows` picks.

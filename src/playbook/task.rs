@@ -12,7 +12,7 @@ use crate::qualified::without_core_prefix;
 use crate::template::{Compiled, Condition};
 use crate::value::Text;
 
-pub(super) const TASK_ONLY: &[&str] = &[
+pub const TASK_ONLY: &[&str] = &[
     "args",
     "register",
     "loop",
@@ -28,9 +28,11 @@ pub(super) const TASK_ONLY: &[&str] = &[
     "static",
 ];
 
+pub const LOOP_CONTROLS: &[&str] =
+    &["loop_var", "index_var", "label", "pause", "extended", "extended_allitems", "break_when"];
+
 /// The actions that the loader and the executor carry out themselves.
-pub(super) const OWN_ACTIONS: &[&str] =
-    &["include", "include_tasks", "import_tasks", "include_role", "import_role", "meta"];
+pub const OWN_ACTIONS: &[&str] = &["include", "include_tasks", "import_tasks", "include_role", "import_role", "meta"];
 
 pub(super) fn own_action(name: &str) -> Option<&'static str> {
     let short = without_core_prefix(name);
@@ -156,9 +158,7 @@ impl Loader {
             return Err(Diagnostic::at(&second.place, "this task has two loops"));
         }
         let control = task.get("loop_control").map(|node| Keywords::of(node, "`loop_control`")).transpose()?;
-        const CONTROLS: &[&str] =
-            &["loop_var", "index_var", "label", "pause", "extended", "extended_allitems", "break_when"];
-        control.iter().try_for_each(|control| control.only(&[CONTROLS], "`loop_control`"))?;
+        control.iter().try_for_each(|control| control.only(&[LOOP_CONTROLS], "`loop_control`"))?;
         let get = |keyword| control.and_then(|control| control.get(keyword));
         let compiled = |keyword| get(keyword).map(|node| self.compile(node));
         Ok(Some(Loop {
@@ -183,7 +183,7 @@ pub(super) fn loops_of<'a>(task: Keywords<'a>) -> impl Iterator<Item = (Option<&
 }
 
 impl Meta {
-    const NAMED: [(&str, Meta); 10] = [
+    pub const NAMED: [(&str, Meta); 10] = [
         ("noop", Meta::Nothing),
         ("refresh_inventory", Meta::Nothing),
         ("reset_connection", Meta::Nothing),

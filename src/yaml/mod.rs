@@ -119,6 +119,11 @@ pub fn parse_all(text: &str) -> Result<Vec<Value>, Diagnostic> {
     })
 }
 
+/// The items of a Kubernetes `List`; any other document alone.
+pub fn unlisted(document: Value) -> Vec<Value> {
+    if document["kind"] == "List" { document["items"].items().cloned().collect() } else { vec![document] }
+}
+
 /// The only document of `text`, or null if there is none (`from_yaml`).
 pub fn parse(text: &str) -> Result<Value, Diagnostic> {
     let mut documents = parse_all(text)?;

@@ -20,7 +20,12 @@ const MALFORMED: u8 = 4;
 const INTERRUPTED: u8 = 99;
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  understudy play site.yml -e size=3 --tags web
+  understudy play site.yml -e @values.yml --check --diff")]
 pub struct Arguments {
+    /// A file of plays for localhost
     playbook: PathBuf,
     #[command(flatten)]
     invocation: Invocation,

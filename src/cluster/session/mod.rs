@@ -1,6 +1,7 @@
 //! One run's use of the cluster. This file holds its state; `reading` and `writing` are what modules call.
 
 mod reading;
+mod stand_in;
 mod writing;
 
 use std::collections::HashMap;
@@ -11,6 +12,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use indexmap::IndexSet;
 use parking_lot::Mutex;
 
+pub use self::stand_in::StandIn;
 use super::cache::{Recipient, Store};
 use super::proxy::Pass;
 use super::{Cluster, Error, Kind, ObjectRef, Options, Owner, Query, ambient_config};
@@ -38,6 +40,7 @@ pub struct Policy {
     pub marker: Option<Marker>,
     /// Mark whatever a module creates, too.
     pub mark_created: bool,
+    pub stand_in: Option<Arc<dyn StandIn>>,
 }
 
 /// What a run did to the cluster. Each list is in order of first use, without repeats.
@@ -132,6 +135,9 @@ impl Session {
         key: u64,
         config: impl Future<Output = Result<kube::Config, Error>>,
     ) -> Result<Arc<Session>, Error> {
+        if let Some(stand_in) = self.stand_in() {
+            return Err(stand_in.refuse_connection());
+        }
         if let Some(known) = self.elsewhere.lock().get(&key) {
             return Ok(known.clone());
         }
@@ -179,7 +185,7 @@ impl Session {
     pub(super) fn store(&self, kind: &Arc<Kind>, namespace: &str) -> Option<Arc<Store>> {
         let (owner, policy) = (self.owner()?, &self.policy);
         let is_this = |(api_version, name): &(String, String)| *api_version == *kind.api_version && *name == *kind.name;
-        if policy.blacklist.iter().any(is_this) {
+        if policy.blacklist.iter().any(is_this) || policy.stand_in.is_some() {
             return None;
         }
         let store = self.cluster.get()?.cache.store(kind, namespace)?;

@@ -34,6 +34,9 @@ impl Changes {
 impl Session {
     /// A kind that is missing is asked for again if the caller cannot go on without it (`insist`), or has no cache.
     pub async fn kind(&self, api_version: &str, name: &str, insist: bool) -> Result<Arc<Kind>, Error> {
+        if let Some(planned) = self.stand_in().and_then(|stand_in| stand_in.kind(api_version, name)) {
+            return Ok(planned);
+        }
         self.cluster().await?.discovery.kind(api_version, name, insist || self.discovery_age().is_zero()).await
     }
 
@@ -47,6 +50,7 @@ impl Session {
         let named = query.object().filter(|object| !self.is_owner(object));
         let purpose = if self.policy.follow_reads && named.is_some() { Purpose::Follow } else { Purpose::Keep };
         let (objects, cached) = self.select(query, purpose).await?;
+        self.stand_in().map_or(Ok(()), |stand_in| stand_in.vouch_for(query, &objects))?;
         let mut notes = self.notes.lock();
         notes.read.extend(named);
         // These are where roles keep what they must generate only once.
@@ -81,7 +85,7 @@ impl Session {
         }
         let answer = match cached {
             Some(objects) => (objects?, true),
-            None => (cluster.fetch(query).await?, false),
+            None => (self.fetch(cluster, query).await?, false),
         };
         answer.0.iter().for_each(|object| self.learn_secrets(&query.kind, object));
         Ok(answer)

@@ -20,7 +20,10 @@ impl Session {
         if write.subresource != Some("status") && !write.dry_run {
             self.confirm_absences(creates.then_some(&object)).await?;
         }
-        let outcome = cluster.write_for(self.recipient.clone(), &write).await;
+        let outcome = match self.stand_in() {
+            Some(stand_in) => stand_in.write(&write).await,
+            None => cluster.write_for(self.recipient.clone(), &write).await,
+        };
         if creates && !write.dry_run {
             self.note_creation(&object, outcome.as_ref().err())?;
         }

@@ -28,7 +28,7 @@ impl Marks {
     pub fn mark(&self, owner: &Owner, object: &ObjectRef) -> Value {
         // The server has yet to name one that has `generateName`.
         let place = match object.name.is_empty() {
-            true => Query::selecting(&object.kind, &object.namespace, &format!("{UID_LABEL}={}", owner.uid), ""),
+            true => Query::selecting(&object.kind, &object.namespace, &Marks::selector(&owner.uid), ""),
             false => Query::from(object),
         };
         self.note(owner.into(), &owner.uid, place);
@@ -36,6 +36,17 @@ impl Marks {
         let name = format!("{}.{group}/{}/{}", owner.kind, owner.namespace, owner.name);
         map! { "labels" => map! { UID_LABEL => owner.uid.clone() }, "annotations" => map! { OWNER_ANNOTATION => name } }
             .into()
+    }
+
+    /// The label selector of what is marked for the owner with this uid.
+    pub fn selector(uid: &str) -> String {
+        format!("{UID_LABEL}={uid}")
+    }
+
+    /// Whether a marked `object` was created for `owner`, and not only held by it.
+    pub fn may_prune(object: &Value, owner: &Owner) -> bool {
+        let is_referenced = object["metadata"]["ownerReferences"].items().any(|it| it["uid"] == owner.uid.as_str());
+        is_referenced || is_annotated_for(object, &owner.into())
     }
 
     fn note(&self, key: Key, uid: &Text, place: Query) {
@@ -89,8 +100,7 @@ impl Marks {
             }
             let mut remaining = Vec::new();
             for (target, object) in marked(cluster, &place, uid).await? {
-                let is_referenced = object["metadata"]["ownerReferences"].items().any(|it| it["uid"] == uid.as_str());
-                if !wanted.contains(&target) && (is_referenced || is_annotated_for(&object, &key)) {
+                if !wanted.contains(&target) && Marks::may_prune(&object, owner) {
                     delete(cluster, &target, &object).await?;
                     pruned = Some(target);
                 } else {

@@ -1,6 +1,10 @@
 //! The commands that look at a project and change nothing.
 
 mod graph;
+mod help;
+mod plan;
+mod rbac;
+mod schema;
 
 use crate::support::Project;
 
