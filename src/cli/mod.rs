@@ -8,13 +8,16 @@ mod dev;
 mod doc;
 mod explain;
 mod graph;
+mod init;
 mod plan;
 mod plane;
 mod play;
 mod rbac;
 mod run;
 mod schema;
+mod test;
 mod version;
+mod workbench;
 
 use std::process::ExitCode;
 
@@ -47,6 +50,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Make a project that works as it is, or add a kind to one
+    Init(init::Arguments),
     /// Run the operator, with the flags and environment of `ansible-operator run`
     Run(Box<run::Arguments>),
     /// Run a playbook once, with the flags and exit codes of `ansible-playbook`
@@ -59,10 +64,12 @@ enum Command {
     Plan(plan::Arguments),
     /// Print the least RBAC rules that the operator needs for a project
     Rbac(rbac::Arguments),
-    /// Run a project on a throw-away control plane and show what it does
-    Dev(dev::Arguments),
     /// Show the last runs of a live resource, and what keeps it from Ready
     Explain(explain::Arguments),
+    /// Run a project on a throw-away control plane, show what it does, and reload on save
+    Dev(dev::Arguments),
+    /// Run a project's YAML cases on a throw-away control plane
+    Test(test::Arguments),
     /// Print the reference of a module, filter, test or lookup
     Doc(doc::Arguments),
     /// Print the JSON Schema of watches.yaml, a task file or a playbook, for editors
@@ -82,6 +89,7 @@ enum Command {
 impl Command {
     async fn execute(self) -> anyhow::Result<ExitCode> {
         match self {
+            Command::Init(arguments) => init::execute(&arguments),
             Command::Run(arguments) => run::execute(*arguments).await,
             Command::Play(arguments) => play::execute(arguments).await,
             Command::Check(arguments) => check::execute(&arguments),
@@ -93,6 +101,7 @@ impl Command {
             Command::Doc(arguments) => doc::execute(&arguments),
             Command::Dev(arguments) => dev::execute(arguments).await,
             Command::Explain(arguments) => explain::execute(arguments).await,
+            Command::Test(arguments) => test::execute(arguments).await,
             Command::Backup(arguments) => backup::execute(arguments).await,
             Command::Plane(arguments) => plane::execute(arguments).await,
             Command::Version => version::execute(),

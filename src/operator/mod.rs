@@ -38,6 +38,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+pub use conditions::is_ours as is_own_condition;
 pub use config::Config;
 use controller::Controller;
 pub use endpoints::Endpoints;

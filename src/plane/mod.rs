@@ -23,8 +23,8 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 pub use interruption::Interruption;
 pub use programs::Programs;
 use servers::{Ports, Server};
-pub use simulation::{Simulated, simulate_node};
-use warden::Warden;
+pub use simulation::simulate_node;
+pub use warden::Warden;
 
 const START_TIMEOUT: Duration = Duration::from_secs(180);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -47,6 +47,7 @@ pub struct Plane {
     programs: Programs,
     options: Options,
     ports: Ports,
+    config: kube::Config,
     client: kube::Client,
 }
 
@@ -88,9 +89,10 @@ impl Plane {
         let bin = warden.folder().join(BIN);
         std::fs::create_dir(&bin)?;
         std::os::unix::fs::symlink(programs.path(programs::KUBECTL)?, bin.join(programs::KUBECTL))?;
-        let client = connect(&warden.folder().join(credentials::ADMIN_KUBECONFIG)).await?;
+        let config = read_config(&warden.folder().join(credentials::ADMIN_KUBECONFIG)).await?;
+        let client = config.clone().try_into()?;
         let (programs, options) = (programs.clone(), options.clone());
-        let mut plane = Plane { warden, servers: Vec::new(), programs, options, ports, client };
+        let mut plane = Plane { warden, servers: Vec::new(), programs, options, ports, config, client };
         plane.launch(Server::Etcd)?;
         plane.start_api_server().await?;
         if plane.options.controllers {
@@ -124,9 +126,27 @@ impl Plane {
         self.client.clone()
     }
 
-    /// Makes the process that `command` starts end with the plane.
-    pub fn enlist(&self, command: &mut Command) {
-        self.warden.enlist(command);
+    /// An administrator's.
+    pub fn config(&self) -> kube::Config {
+        self.config.clone()
+    }
+
+    /// What it enlists ends with the plane.
+    pub fn warden(&self) -> &Warden {
+        &self.warden
+    }
+
+    /// Adds the controllers to a plane that started without, and waits until they work.
+    ///
+    /// The garbage collector looks for new kinds only every 30 s, so CRDs are best installed before this.
+    pub async fn start_controllers(&mut self) -> Result<()> {
+        self.launch(Server::Controllers)?;
+        self.options.controllers = true;
+        self.wait_for(Server::Controllers, "/api/v1/namespaces/default/serviceaccounts/default").await
+    }
+
+    pub fn has_controllers(&self) -> bool {
+        self.options.controllers
     }
 
     /// Kills the API server, as a crash would. etcd keeps its data.
@@ -138,15 +158,22 @@ impl Plane {
     pub async fn start_api_server(&mut self) -> Result<()> {
         self.stop_api_server();
         self.launch(Server::Api)?;
+        self.wait_for(Server::Api, "/readyz").await?;
+        // The default namespace is made a moment after the server calls itself ready.
+        self.wait_for(Server::Api, "/api/v1/namespaces/default").await
+    }
+
+    /// Waits for `server` until there is something at `path`.
+    async fn wait_for(&mut self, server: Server, path: &str) -> Result<()> {
         let deadline = Instant::now() + START_TIMEOUT;
         loop {
-            let ready = self.is_ready().await;
+            let ready = self.answers(path).await;
             self.check_servers()?;
             if ready {
                 return Ok(());
             }
             if Instant::now() > deadline {
-                bail!("kube-apiserver is not ready after {START_TIMEOUT:?}:\n{}", self.log_tail(Server::Api));
+                bail!("{} is not ready after {START_TIMEOUT:?}:\n{}", server.program(), self.log_tail(server));
             }
             tokio::time::sleep(PROBE_INTERVAL).await;
         }
@@ -172,15 +199,10 @@ impl Plane {
         // etcd reads ETCD_* variables as flags, and none of the servers may go through a proxy.
         command.env_clear().current_dir(self.folder());
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
-        self.enlist(&mut command);
+        self.warden.enlist(&mut command);
         let child = command.spawn().with_context(|| format!("cannot run {}", program.display()))?;
         self.servers.push((server, Reaped(child)));
         Ok(())
-    }
-
-    async fn is_ready(&self) -> bool {
-        // The default namespace is made a moment after the server calls itself ready.
-        self.answers("/readyz").await && self.answers("/api/v1/namespaces/default").await
     }
 
     async fn answers(&self, path: &str) -> bool {
@@ -214,10 +236,10 @@ fn free_port() -> Result<u16> {
         .context("cannot find a free port on 127.0.0.1")
 }
 
-async fn connect(kubeconfig: &Path) -> Result<kube::Client> {
+async fn read_config(kubeconfig: &Path) -> Result<kube::Config> {
     let kubeconfig = Kubeconfig::read_from(kubeconfig)?;
     let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
     // Taken from HTTPS_PROXY, which cannot reach our loopback.
     config.proxy_url = None;
-    Ok(config.try_into()?)
+    Ok(config)
 }

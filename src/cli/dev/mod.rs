@@ -1,100 +1,77 @@
-//! `understudy dev`: a project's operator on a throw-away control plane, with its work shown as it happens.
+//! `understudy dev`: a project's operator, restarted on every save, with its work shown as it happens.
 
-mod manifests;
-mod operator;
-mod view;
+mod saves;
+mod session;
 
-use std::path::{Path, PathBuf};
-use std::pin::pin;
+use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
-use futures::StreamExt;
+use anyhow::Result;
 
+use super::workbench::{Launch, Manifests, Site, existing, screen};
 use crate::diagnostic::Diagnostic;
-use crate::plane::{Interruption, Options, Plane, Programs, simulate_node};
-use manifests::Manifests;
-use operator::Operator;
-use view::View;
+use crate::plane::Interruption;
+use saves::Saves;
+use session::Session;
 
-/// How long the screen must be still before the way to use kubectl is added, so that it does not scroll away.
-const LULL: Duration = Duration::from_secs(2);
+const EXAMPLES: &str = "\
+Examples:
+  understudy dev                               The project in this folder, with its samples
+  understudy dev my-operator -f big.yaml       Another resource in place of the samples
+  understudy dev --kubeconfig ~/.kube/config   On a cluster of yours
+  understudy dev -- --serial                   With a flag of `understudy run`";
 
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Arguments {
     /// The project's folder
     #[arg(default_value = ".")]
     dir: PathBuf,
-    /// The watches file, relative to the project's folder
-    #[arg(long, value_name = "FILE", default_value = "watches.yaml")]
-    watches_file: PathBuf,
     /// A manifest, or a folder of them, to apply in place of the project's samples
     #[arg(short = 'f', long = "apply", value_name = "PATH")]
     apply: Vec<PathBuf>,
-    /// More flags for `understudy run`
-    #[arg(last = true, value_name = "FLAGS")]
-    operator_flags: Vec<String>,
+    /// Use this file's current context in place of a throw-away control plane; samples are applied only with -f
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    #[command(flatten)]
+    launch: Launch,
 }
 
-pub async fn execute(arguments: Arguments) -> Result<ExitCode> {
-    require_watches(&arguments.dir.join(&arguments.watches_file))?;
-    let manifests = Manifests::find(&arguments.dir, &arguments.apply)?;
+impl Arguments {
+    /// The project's CRDs, and the samples that are to be applied.
+    fn manifests(&self) -> Result<Manifests, Diagnostic> {
+        let mut manifests = Manifests::of_project()?;
+        // A project's samples may well include a restore, which nobody wants by surprise in a real cluster.
+        if !self.apply.is_empty() || self.kubeconfig.is_some() {
+            manifests.samples.clear();
+        }
+        self.apply.iter().try_for_each(|path| manifests.add(path))?;
+        Ok(manifests)
+    }
+
+    async fn site(&self, manifests: &Manifests) -> Result<Site> {
+        match &self.kubeconfig {
+            Some(kubeconfig) => Site::given(kubeconfig.clone(), &manifests.definitions).await,
+            None => Site::throw_away(&manifests.definitions).await,
+        }
+    }
+}
+
+pub async fn execute(mut arguments: Arguments) -> Result<ExitCode> {
+    for path in arguments.apply.iter_mut().chain(&mut arguments.kubeconfig) {
+        *path = existing(path)?;
+    }
+    arguments.launch.enter(&arguments.dir)?;
+    let saves = Saves::watch([&arguments.apply[..], &[existing(&arguments.launch.watches_file)?]].concat())?;
+    let manifests = arguments.manifests()?;
     let mut interruption = Interruption::listen()?;
-    let Some(mut plane) = interruption.unless(start_plane(&manifests)).await? else { return Ok(ExitCode::SUCCESS) };
+    let Some(site) = interruption.unless(arguments.site(&manifests)).await? else { return Ok(ExitCode::SUCCESS) };
 
-    let mut operator = Operator::start(&plane, &arguments)?;
-    view::step("Started", "the operator");
-    let outcome = interruption.unless(follow(&mut plane, &mut operator, &manifests)).await;
-    operator.stop().await;
-    drop(plane);
-    view::farewell();
+    let stopped = if site.plane().is_some() { "the operator and the control plane" } else { "the operator" };
+    let mut session = Session::new(arguments, site, manifests);
+    let outcome = interruption.unless(session.follow(saves)).await;
+    session.end().await;
+    screen::print("\n");
+    screen::step("Stopped", stopped);
     outcome.map(|_| ExitCode::SUCCESS)
-}
-
-fn require_watches(file: &Path) -> Result<(), Diagnostic> {
-    if file.is_file() {
-        return Ok(());
-    }
-    let help = "name the project's folder, as in `understudy dev path/to/operator`, or its file with --watches-file";
-    Err(Diagnostic::new(format!("there is no {}", file.display())).with_help(help.to_owned()))
-}
-
-async fn start_plane(manifests: &Manifests) -> Result<Plane> {
-    let programs = Programs::obtain().await?;
-    let options = Options { controllers: programs.has_controllers(), ..Options::default() };
-    view::step("Starting", "a throw-away control plane on 127.0.0.1");
-    let began = Instant::now();
-    let plane = Plane::start(&programs, &options).await?;
-    view::plane_is_ready(began.elapsed(), options.controllers);
-    for definition in &manifests.definitions {
-        view::step("Installed", &definition.apply(&plane.client()).await?);
-    }
-    Ok(plane)
-}
-
-/// Applies the samples, then shows what happens until something ends.
-async fn follow(plane: &mut Plane, operator: &mut Operator, manifests: &Manifests) -> Result<()> {
-    for sample in &manifests.samples {
-        match sample.apply(&plane.client()).await {
-            Ok(object) => view::step("Applied", &object),
-            Err(refusal) => view::warn(&refusal),
-        }
-    }
-    let mut view = View::default();
-    let mut simulation = pin!(simulate_node(&plane.client()));
-    let mut invitation = Some(view::invitation(plane, manifests));
-    loop {
-        tokio::select! {
-            line = operator.next_line() => match line? {
-                Some(line) => view.log_line(&line),
-                None => bail!("the operator ended"),
-            },
-            Some(simulated) = simulation.next() => view.simulated(&simulated),
-            () = tokio::time::sleep(LULL) => {
-                plane.check_servers()?;
-                invitation.take().inspect(|text| view.aside(text));
-            }
-        }
-    }
 }

@@ -98,6 +98,15 @@ impl<'a> Fields<'a> {
         self.pairs.iter().map(|(key, _)| key).filter(|key| !self.asked.iter().any(|name| is_called(key, name)))
     }
 
+    /// For files of our own.
+    pub fn refuse_unknown(self) -> Result<(), Diagnostic> {
+        let Some(key) = self.unknown_keys().next() else { return Ok(()) };
+        let name = key.to_value().to_string();
+        let help =
+            did_you_mean(&name, &self.asked).unwrap_or_else(|| format!("the fields are {}", self.asked.join(", ")));
+        Err(Diagnostic::at(&key.place, format!("`{name}` is no field of {}", self.what)).with_help(help))
+    }
+
     /// Upstream ignores unknown fields, so a file that has one must still load.
     pub fn warn_of_unknown(self, warnings: &mut Vec<Diagnostic>) {
         warnings.extend(self.unknown_keys().map(|key| {

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 pub use content::{Content, Search};
-use fields::Fields;
+pub use fields::Fields;
 use regex::{Captures, Regex};
 
 use crate::cluster::Selector;

@@ -1,13 +1,19 @@
-//! The throw-away control plane, and `understudy dev` on top of it.
+//! The throw-away control plane, and the commands for authors: `init`, `dev` and `test`.
 
+mod cases;
+mod init;
 mod install;
 mod node;
 mod plane;
 mod session;
+mod tutorial;
 
 use std::path::Path;
 
 use crate::support::Project;
+
+const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
+const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/samples/webapp");
 
 /// A project whose commands find the control plane's programs as this test program would, and use `tmp` for scratch.
 fn project_with_programs() -> Project {

@@ -1,0 +1,4 @@
+- group: __GROUP__
+  version: __VERSION__
+  kind: __KIND__
+  role: __ROLE__
