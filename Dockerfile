@@ -12,9 +12,13 @@ ARG UNDERSTUDY_COMMIT=unknown
 RUN cargo rustc --release --locked --bin understudy -- \
     -C target-feature=+crt-static -C link-arg=-Wl,-z,pack-relative-relocs \
  && mv target/release/understudy / && rm -r target
+# The notices of the crates and the C library that are linked in.
+RUN find "$CARGO_HOME"/registry/src /usr/share/doc/libc6/copyright /usr/share/common-licenses/LGPL-2.1 -type f \
+      -regextype posix-extended -iregex '.*/(licen[cs]e|copying|copyright|notice|lgpl)[^/]*' ! -name '*.rs' >/tmp/notices \
+ && tar -czf /third-party-licences.tar.gz --transform 's|.*/registry/src/[^/]*/||' --files-from /tmp/notices
 
 FROM scratch AS binary
-COPY --from=build /understudy /
+COPY --from=build /understudy /third-party-licences.tar.gz /
 
 
 # Lays out what both images have in /common, and the rest of the slim one in /slim.
@@ -30,6 +34,7 @@ RUN mkdir -p etc/ansible opt/ansible/.ansible/tmp \
  && printf '%s\n' '[defaults]' 'roles_path = /opt/ansible/roles' 'library = /usr/share/ansible/openshift' \
       >etc/ansible/ansible.cfg
 COPY LICENSE usr/share/doc/understudy/
+COPY --from=build /third-party-licences.tar.gz usr/share/doc/understudy/
 COPY watches.yaml usr/share/understudy/backup/
 COPY roles/ usr/share/understudy/backup/roles/
 RUN chmod -R a+rX usr

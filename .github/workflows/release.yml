@@ -52,7 +52,7 @@ jobs:
           version=${GITHUB_REF_NAME#v}
           mkdir dist
           tar --create --gzip --file "dist/understudy-$version-linux-$ARCH.tar.gz" \
-            LICENSE --directory "$RUNNER_TEMP/binary" understudy
+            LICENSE --directory "$RUNNER_TEMP/binary" understudy third-party-licences.tar.gz
           for tag in "$version" "$version-drop-in"; do
             docker save "understudy:$tag" | gzip >"dist/understudy-$tag-image-$ARCH.tar.gz"
           done
