@@ -1,10 +1,12 @@
-//! What the commands that look at a project share.
+//! What the commands that look at a project or a cluster share.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use kube::config::{KubeConfigOptions, Kubeconfig};
 
+use crate::cluster::{Error, ambient_config};
 use crate::project::Project;
 
 #[derive(clap::Args)]
@@ -28,6 +30,17 @@ impl WatchesFile {
         let file = self.within(dir)?;
         Ok(Project::load(&std::env::current_dir()?, &file)?)
     }
+}
+
+/// What `--kubeconfig` and `--context` name. With neither, it is the operator's own way to its cluster.
+pub async fn connection(kubeconfig: Option<&Path>, context: Option<String>) -> Result<kube::Config, Error> {
+    let file = match (kubeconfig, &context) {
+        (None, None) => return ambient_config().await,
+        (None, Some(_)) => Kubeconfig::read(),
+        (Some(path), _) => Kubeconfig::read_from(path),
+    };
+    let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
+    kube::Config::from_custom_kubeconfig(file.map_err(Error::config)?, &options).await.map_err(Error::config)
 }
 
 /// Writes to standard output, with colours only where they are wanted. The reader may be `head`, and leave early.

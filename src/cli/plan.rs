@@ -3,11 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, anyhow, ensure};
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use anyhow::{anyhow, ensure};
 
-use super::common::{WatchesFile, print};
-use crate::cluster::ambient_config;
+use super::common::{WatchesFile, connection, print};
 use crate::plan::Plan;
 use crate::value::Value;
 use crate::{disk, yaml};
@@ -39,13 +37,9 @@ pub struct Arguments {
 
 pub async fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
     super::print_warnings();
-    let documents = documents(&arguments.file).with_context(|| format!("cannot read {}", arguments.file.display()))?;
-    let mut config = match &arguments.kubeconfig {
-        Some(file) => {
-            kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &KubeConfigOptions::default()).await?
-        }
-        None => ambient_config().await?,
-    };
+    let documents =
+        documents(&arguments.file).map_err(|error| anyhow!("cannot read {}: {error:#}", arguments.file.display()))?;
+    let mut config = connection(arguments.kubeconfig.as_deref(), None).await?;
     if let Some(namespace) = arguments.namespace {
         config.default_namespace = namespace;
     }

@@ -46,8 +46,7 @@ impl Trouble {
 
 /// False for kinds such as ConfigMaps and Roles, which have nothing to report.
 pub fn applies_to(kind: &Kind) -> bool {
-    let built_in = !kind.group().contains('.') || kind.group().ends_with(".k8s.io");
-    kind.has_subresource("status") || !built_in
+    kind.has_subresource("status") || !kind.is_built_in()
 }
 
 pub fn of(kind: &Kind, object: &Value) -> Health {

@@ -57,6 +57,11 @@ impl Kind {
         self.name.as_str() == name && self.group() == group
     }
 
+    /// A CRD's group has a dot, and may end in `k8s.io` only with the project's approval.
+    pub fn is_built_in(&self) -> bool {
+        !self.group().contains('.') || self.group().ends_with(".k8s.io")
+    }
+
     pub fn is_event(&self) -> bool {
         self.is("", "Event") || self.is("events.k8s.io", "Event")
     }

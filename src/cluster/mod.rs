@@ -30,3 +30,6 @@ pub use request::{Request, Verb, Write};
 pub use selector::Selector;
 pub use session::{HOLD_FINALIZER, Journal, Policy, Session, StandIn};
 pub use transport::RequestHook;
+
+/// The annotation in which a client-side apply records itself.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";

@@ -5,10 +5,8 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::edges::{Edge, Link};
 use super::{Drawing, Row};
-use crate::wording::counted;
+use crate::wording::{BOLD, DIM, counted};
 
-const BOLD: Style = Style::new().bold();
-const DIM: Style = Style::new().dimmed();
 const CRITICAL: Style = AnsiColor::Red.on_default().bold();
 const EDGES: Style = AnsiColor::Cyan.on_default();
 

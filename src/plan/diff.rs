@@ -3,7 +3,8 @@
 use anstyle::{AnsiColor, Style};
 use similar::{ChangeTag, TextDiff};
 
-use super::merge::{LAST_APPLIED, entries, without, without_bookkeeping};
+use super::merge::{entries, without, without_bookkeeping};
+use crate::cluster::LAST_APPLIED;
 use crate::secrets::{MASK, Secrets};
 use crate::value::{Map, Value};
 use crate::yaml::{self, DumpOptions};

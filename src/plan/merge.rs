@@ -2,10 +2,9 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::cluster::{ObjectRef, Verb, Write};
+use crate::cluster::{LAST_APPLIED, ObjectRef, Verb, Write};
 use crate::value::{Map, Value};
 
-pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const SET_BY_THE_SERVER: [&str; 5] = ["uid", "creationTimestamp", "resourceVersion", "generation", "managedFields"];
 
 pub fn entries(value: &Value) -> impl Iterator<Item = (&Value, &Value)> {

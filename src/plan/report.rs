@@ -10,11 +10,9 @@ use super::stage::Change;
 use super::{Plan, Run};
 use crate::cluster::ObjectRef;
 use crate::diagnostic::Diagnostic;
-use crate::wording::{counted, one_line};
+use crate::wording::{BOLD, DIM, counted, one_line};
 
 const CHANGED: Style = AnsiColor::Yellow.on_default();
-const BOLD: Style = Style::new().bold();
-const DIM: Style = Style::new().dimmed();
 
 #[derive(Default)]
 struct Tally {

@@ -132,7 +132,7 @@ impl Stage {
     /// The server knows nothing of the plan's earlier writes, so this one is merged here, and the server tries the sum.
     async fn edit_again(&self, write: &Write, current: &Value, change: &mut Change) -> Result<Written, Error> {
         let kind = &write.object.kind;
-        let is_custom = kind.group().contains('.') && !kind.group().ends_with(".k8s.io");
+        let is_custom = !kind.is_built_in();
         let mut edited = match write.verb {
             Verb::Create => return Err(refusal(StatusCode::CONFLICT, format!("{} already exists", write.object))),
             Verb::StrategicPatch if is_custom => {

@@ -5,6 +5,7 @@ use std::path::Path;
 use walkdir::WalkDir;
 
 use crate::value::Value;
+use crate::wording::plural_of;
 use crate::{disk, yaml};
 
 /// Each group's kinds, with their short names after a `/`. A `!` marks those that are in no namespace.
@@ -59,17 +60,11 @@ pub struct Resource {
 }
 
 impl Resource {
-    /// By the rules of English, which Kubernetes' own kinds and nearly all others follow.
     pub fn guessed(group: &str, kind: &str) -> Resource {
         let singular = kind.to_lowercase();
         let is_plural = ["endpoints", "constraints"].iter().any(|end| singular.ends_with(end))
             || singular == kind && singular.ends_with('s');
-        let name = match singular.strip_suffix('y') {
-            _ if is_plural => singular.clone(),
-            Some(stem) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),
-            _ if ["s", "x", "ch", "sh"].iter().any(|end| singular.ends_with(end)) => format!("{singular}es"),
-            _ => format!("{singular}s"),
-        };
+        let name = if is_plural { singular } else { plural_of(&singular) };
         Resource { group: group.to_owned(), name, is_namespaced: true }
     }
 

@@ -77,8 +77,8 @@ fn a_loop_that_accumulates_allocates_in_proportion_to_its_length() {
           loop: '{{ range(count) | list }}'
         ";
     let [short, long] = [100, 1000].map(|count| {
-        let app = App::new(tasks, "reconcilePeriod: 500ms");
-        allocations_per_run(&app.launch(json!({"count": count})), 2)
+        let app = App::new(tasks, "reconcilePeriod: 200ms");
+        allocations_per_run(&app.launch(json!({"count": count})), 10)
     });
     assert!(long < 15.0 * short, "{long} allocations against {short}");
 }

@@ -119,7 +119,8 @@ impl Session {
             return Ok(());
         }
         print(&format!("\n{}", row(CYAN.bold(), "Reloading", &names(&saved))));
-        let is_sample = |save: &Save| self.manifests.samples.iter().any(|sample| sample.file == short(&save.file));
+        let holds = |save: &Save, manifests: &[Manifest]| manifests.iter().any(|it| it.file == short(&save.file));
+        let is_sample = |save: &Save| holds(save, &self.manifests.samples) && !holds(save, &self.manifests.definitions);
         let needs_restart = self.operator.is_none() || !saved.iter().all(is_sample);
         if needs_restart {
             self.stop_operator().await;

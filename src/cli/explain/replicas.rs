@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use k8s_openapi::api::core::v1::Pod;
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Arguments;
-use crate::cluster::{Cluster, Error, ObjectRef, Options, Query, Request, ambient_config, optional};
+use crate::cli::common::connection;
+use crate::cluster::{Cluster, Error, ObjectRef, Options, Query, Request, optional};
 use crate::diagnostic::Diagnostic;
 use crate::operator::explain::is_called;
 use crate::operator::{KINDS_ANNOTATION, LEASE_LABEL};
@@ -35,7 +35,7 @@ pub struct Tunnel {
 
 impl Operator {
     pub async fn find(arguments: &Arguments) -> anyhow::Result<Operator> {
-        let config = connection(arguments).await?;
+        let config = connection(arguments.kubeconfig.as_deref(), arguments.context.clone()).await?;
         let resource_namespace = arguments.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
         let cluster = Cluster::new(config, Options::default())?;
         let given = arguments.operator.as_deref().unwrap_or_default();
@@ -71,16 +71,6 @@ impl Operator {
         });
         Ok(Tunnel { url, _relay: AbortOnDropHandle::new(relay) })
     }
-}
-
-async fn connection(Arguments { kubeconfig, context, .. }: &Arguments) -> Result<kube::Config, Error> {
-    let options = KubeConfigOptions { context: context.clone(), ..KubeConfigOptions::default() };
-    let file = match (kubeconfig, context) {
-        (None, None) => return ambient_config().await,
-        (None, Some(_)) => Kubeconfig::read(),
-        (Some(path), _) => Kubeconfig::read_from(path),
-    };
-    kube::Config::from_custom_kubeconfig(file.map_err(Error::config)?, &options).await.map_err(Error::config)
 }
 
 async fn our_leases(cluster: &Cluster, namespace: &str) -> Result<Vec<Value>, Error> {

@@ -8,9 +8,8 @@ use jiff::Timestamp;
 
 use crate::operator::explain::document::{Explanation, Readiness, Run, Task};
 use crate::operator::period;
+use crate::wording::{BOLD, DIM};
 
-const BOLD: Style = Style::new().bold();
-const DIM: Style = Style::new().dimmed();
 const GREEN: Style = AnsiColor::Green.on_default();
 const YELLOW: Style = AnsiColor::Yellow.on_default();
 const RED: Style = AnsiColor::Red.on_default().bold();

@@ -3,6 +3,7 @@
 use regex::Regex;
 
 use crate::diagnostic::Diagnostic;
+use crate::wording::plural_of;
 use crate::yaml;
 
 /// The sample's name is the kind's and "-sample", and goes into a label, which has 63 characters at most.
@@ -90,14 +91,6 @@ pub fn project_name(folder: &str) -> String {
     let name = words(&lower).collect::<Vec<_>>().join("-");
     let name = name[..name.len().min(LONGEST_PROJECT)].trim_end_matches('-');
     if is_like(name, "[a-z].*") && is_text_in_yaml(name) { name } else { "operator" }.to_owned()
-}
-
-fn plural_of(singular: &str) -> String {
-    match singular.strip_suffix('y') {
-        Some(stem) if !stem.ends_with(['a', 'e', 'i', 'o', 'u']) => format!("{stem}ies"),
-        _ if ["s", "x", "z", "ch", "sh"].iter().any(|ending| singular.ends_with(ending)) => format!("{singular}es"),
-        _ => format!("{singular}s"),
-    }
 }
 
 fn camel_case(text: &str) -> String {

@@ -93,8 +93,10 @@ impl Reader<'_> {
         let resource = self.resource(resource.ok_or_else(|| needs("resource"))?)?;
         let (definitions, given): (Vec<_>, Vec<_>) =
             self.objects(given)?.into_iter().partition(|(_, manifest)| manifest.is_definition());
+        let mut expected = expect.and_then(Node::as_mapping).into_iter().flatten().map(|(key, _)| key);
+        let besides_refusal = expected.find(|key| key.as_str() != Some("refused"));
         let expect = self.expectation(expect)?;
-        if let Some(step) = steps.first().or(after_deletion).filter(|_| expect.refused.is_some()) {
+        if let Some(step) = besides_refusal.or(steps.first()).or(after_deletion).filter(|_| expect.refused.is_some()) {
             return Err(Diagnostic::at(&step.place, "nothing can follow a resource that is refused"));
         }
         Ok(Case {
@@ -191,7 +193,10 @@ impl Reader<'_> {
         fields.refuse_unknown()?;
         if let Some(metadata) = metadata {
             let mut fields = Fields::of(metadata, "the `metadata` that selects objects")?;
-            fields.text("name").and(fields.text("namespace")).and(fields.mapping("labels"))?;
+            let labels = fields.text("name").and(fields.text("namespace")).and(fields.mapping("labels"))?;
+            if let Some((_, value)) = labels.iter().find(|(_, value)| value.to_value().as_number().is_some()) {
+                return Err(Diagnostic::at(&value.place, "a label's value is text: put it in quotes"));
+            }
             fields.refuse_unknown()?;
         }
         self.object_pattern(node)

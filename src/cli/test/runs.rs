@@ -1,6 +1,6 @@
 //! What the operator's log says of the runs of a case's resource.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::report::Finding;
 use crate::cli::workbench::screen::{YELLOW, row};
@@ -13,13 +13,15 @@ pub struct Runs {
     kind: String,
     pub is_watched: bool,
     pub has_admission: bool,
+    /// Whether this process of the operator has got as far as its watches. Until then, silence says nothing.
+    has_started: bool,
     /// How many have started, or failed to.
     pub begun: usize,
     /// The tasks so far that changed something, while a run is in progress.
     current: Option<Run>,
     pub last: Option<Run>,
     /// When the operator last did something other than repeat itself.
-    pub last_news: Instant,
+    last_news: Instant,
 }
 
 #[derive(Default)]
@@ -31,13 +33,24 @@ pub struct Run {
 impl Runs {
     pub fn new(subject: String, kind: String) -> Runs {
         let last_news = Instant::now();
-        Runs { subject, kind, is_watched: false, has_admission: false, begun: 0, current: None, last: None, last_news }
+        Runs {
+            subject,
+            kind,
+            is_watched: false,
+            has_admission: false,
+            has_started: false,
+            begun: 0,
+            current: None,
+            last: None,
+            last_news,
+        }
     }
 
     pub fn hear(&mut self, record: Record) {
         match record.happening() {
             _ if record.name.is_empty() => {
                 self.is_watched |= record.happening() == Happening::WatchStarted && record.gvk_kind() == self.kind;
+                self.has_started |= matches!(record.happening(), Happening::WatchStarted | Happening::WatchWaiting);
                 self.has_admission |= record.happening() == Happening::AdmissionRegistered;
                 self.last_news = Instant::now();
             }
@@ -46,7 +59,10 @@ impl Runs {
                 self.last_news = if record.changes.is_empty() { self.last_news } else { Instant::now() };
             }
             Happening::RunStarted => (self.begun, self.current) = (self.begun + 1, Some(Run::default())),
-            Happening::TaskFinished if record.status == "changed" || !record.changes.is_empty() => {
+            // A write under `changed_when: false` is "ok", and no change to the operator.
+            Happening::TaskFinished
+                if record.status == "changed" || (record.status != "ok" && !record.changes.is_empty()) =>
+            {
                 self.current.get_or_insert_default().changed_tasks.push(record);
             }
             Happening::RunFinished => {
@@ -63,11 +79,15 @@ impl Runs {
 
     /// The operator was stopped, perhaps in the middle of a run.
     pub fn restart(&mut self) {
-        (self.current, self.last, self.last_news) = (None, None, Instant::now());
+        (self.current, self.last, self.has_started, self.last_news) = (None, None, false, Instant::now());
     }
 
     pub fn is_running(&self) -> bool {
         self.current.is_some()
+    }
+
+    pub fn is_silent_for(&self, long: Duration) -> bool {
+        self.has_started && self.last_news.elapsed() > long && !self.is_busy()
     }
 
     /// Whether a run is in progress, or another is due for a reason other than failure.

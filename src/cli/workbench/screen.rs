@@ -7,9 +7,8 @@ use annotate_snippets::Level;
 use anstyle::{AnsiColor, Style};
 
 use crate::diagnostic::Diagnostic;
+pub use crate::wording::{BOLD, DIM};
 
-pub const BOLD: Style = Style::new().bold();
-pub const DIM: Style = Style::new().dimmed();
 pub const GREEN: Style = AnsiColor::Green.on_default();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default();
 pub const RED: Style = AnsiColor::Red.on_default();

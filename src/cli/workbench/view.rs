@@ -7,6 +7,7 @@ use anstyle::Style;
 
 use super::screen::{BOLD, CYAN, DIM, GREEN, RED, YELLOW, detail, duration, row};
 use super::{Happening, Record, diff};
+use crate::cluster::LAST_APPLIED;
 use crate::value::Value;
 
 /// The reasons of conditions that only repeat how a run is going, or their own status.
@@ -23,7 +24,6 @@ const RUN_REASONS: [&str; 9] = [
 ];
 /// What changes with every write, and says nothing about it.
 const BOOKKEEPING: [&str; 3] = ["generation", "resourceVersion", "managedFields"];
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// Remembers what has been told, so that only news is added.
 pub struct View {

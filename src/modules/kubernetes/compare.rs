@@ -2,11 +2,10 @@
 
 use super::hidden::Hidden;
 use super::keyed::{Place, by_key};
-use crate::cluster::ObjectRef;
+use crate::cluster::{LAST_APPLIED, ObjectRef};
 use crate::modules::{Call, Change, Outcome};
 use crate::value::{List, Map, Value, map};
 
-pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 pub const NOT_MEANINGFUL: &str = "No meaningful diff was generated, but the API may not be idempotent \
     (only metadata.generation or metadata.resourceVersion were changed)";
 

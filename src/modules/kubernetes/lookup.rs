@@ -50,7 +50,8 @@ fn definition(host: &dyn Host, options: &Map) -> Result<Value, Error> {
     let source = match options["src"].as_str() {
         Some(src) => {
             host.before(Outside::Files)?;
-            let content = std::fs::read_to_string(host.work_dir().join(src));
+            let content =
+                crate::disk::read(&host.work_dir().join(src)).and_then(|bytes| std::io::read_to_string(&bytes[..]));
             content.map_err(|error| Error::failed(format!("cannot read {src}: {error}")))?.into()
         }
         None => options["resource_definition"].clone(),

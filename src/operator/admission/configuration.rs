@@ -113,8 +113,7 @@ impl Common<'_> {
             rules.push(rule("In", self.namespaces.to_vec()));
         }
         // The operator could not come back if its own Pod, Secret or Lease needed its consent.
-        let is_built_in = !kind.group().contains('.') || kind.group().ends_with(".k8s.io");
-        if let (Destination::Service(service), true) = (self.destination, is_built_in) {
+        if let (Destination::Service(service), true) = (self.destination, kind.is_built_in()) {
             rules.push(rule("NotIn", vec![service.namespace.clone()]));
         }
         rules

@@ -96,8 +96,8 @@ pub fn slice(value: &Value, start: Option<i64>, stop: Option<i64>, step: Option<
         let clamp = |index: i64| (if index < 0 { index + length as i64 } else { index }).clamp(lowest, highest);
         let (first, last) = if step < 0 { (highest, lowest) } else { (lowest, highest) };
         let (start, stop) = (start.map_or(first, clamp), stop.map_or(last, clamp));
-        let all = std::iter::successors(Some(start), move |position| Some(position + step));
-        all.take_while(move |position| (stop - position).signum() == step.signum()).map(|position| position as usize)
+        let all = std::iter::successors(Some(start), move |position| position.checked_add(step));
+        all.take_while(move |position| stop.cmp(position) == step.cmp(&0)).map(|position| position as usize)
     };
     match require(value)? {
         Value::List(list) => Ok(positions(list.len()).map(|position| &list[position]).collect()),

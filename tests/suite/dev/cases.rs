@@ -121,6 +121,8 @@ fn mistakes_in_cases_are_reported_before_anything_starts() {
         ("  expect: {conditions: {Ready: {state: true}}}", "`state` is no field"),
         ("  expect: {conditions: {Ready: maybe}}", "true, false or Unknown"),
         ("  expect: {absent: [{apiVersion: v1, kind: Pod, name: a}]}", "`name` is no field"),
+        ("  expect: {absent: [{apiVersion: v1, kind: Pod, metadata: {labels: {a: 1}}}]}", "put it in quotes"),
+        ("  expect: {refused: odd, status: {a: b}}", "nothing can follow a resource that is refused"),
         ("  expect: {objects: [{kind: Pod}]}", "needs an apiVersion"),
         ("  expect: {status: {a: {$matches: '('}}}", "unclosed group"),
         ("  expect: {failure: true}", "a part of the message"),

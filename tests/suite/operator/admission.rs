@@ -201,6 +201,7 @@ fn replicas_share_a_certificate_that_outlives_them_and_is_replaced_before_it_exp
     let election = ["--leader-elect", "--leader-election-id=lock", &namespace];
     let mut leader = front.replica(free_port(), &election);
     leader.wait_for("Acquired the lease");
+    leader.wait_for("Admission is registered");
     let first = front.certificate();
     let standby = front.replica(front.port, &election);
     until_in_force(app);
@@ -233,7 +234,9 @@ fn a_kind_is_validated_once_its_crd_comes_and_missing_rights_are_named() {
     let operator = app.start(&[]);
     let late = App { resource: app.ns.define("Late"), ..app };
     let bad = json!({"apiVersion": format!("{}/v1", late.ns.group), "kind": "Late", "metadata": {"name": "a"}, "spec": {"replicaCount": 9}});
-    eventually("the new kind is validated", || refusal(&late, "POST", "?dryRun=All", bad.clone()));
+    eventually("the new kind is validated", || {
+        refusal(&late, "POST", "?dryRun=All", bad.clone()).is_some_and(|it| it.contains("too many"))
+    });
     assert_eq!(operator.metric("understudy_admission_registered", &[]), 1.0);
 
     let kubeconfig = late.ns.kubeconfig_for(json!([]));

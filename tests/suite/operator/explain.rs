@@ -90,8 +90,17 @@ fn secrets_are_masked_and_a_failure_is_told_without_a_status() {
     let found =
         document(&app, &operator, |it| it["runs"].as_array().unwrap().iter().all(|run| run["outcome"] == "failed"));
     assert!(!found.to_string().contains("tr0ub4dor"), "{found}");
-    let text = explain(&app, &operator, &["app", "one"]).success().stdout;
+    let text = explain(&app, &operator, &["app", "one", "--all"]).success().stdout;
     assert_mentions(&text, &["Choose ********", "skipped", "refused ********", "Not ready (RunFailed)"]);
+}
+
+#[test]
+fn a_run_under_way_shows_no_name_that_may_yet_prove_secret() {
+    let tasks = LEAKY.replace("\n    - name: Store it", &format!("{WAIT_FOR_GO}- name: Store it"));
+    let app = App::new(&tasks, "").env("PASSWORD", "tr0ub4dor");
+    let operator = app.launch(json!({}));
+    let found = document(&app, &operator, |it| it["runs"][0]["tasks"][1].is_object());
+    assert!(!found.to_string().contains("tr0ub4dor"), "{found}");
 }
 
 #[test]

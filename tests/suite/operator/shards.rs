@@ -95,7 +95,7 @@ fn of_three_replicas_one_is_killed_and_one_paused_past_its_lease() {
         replicas.push(start(
             &app,
             &["--shards=6"],
-            ["--leader-elect-lease-duration=8s", "--leader-elect-renew-deadline=7s"],
+            ["--leader-elect-lease-duration=15s", "--leader-elect-renew-deadline=14s"],
         ));
     }
     let all = create_many(&app, 18, &json!({"colour": "red", "waits": false}));

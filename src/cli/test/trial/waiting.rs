@@ -54,7 +54,7 @@ impl Trial<'_> {
             if std::mem::replace(&mut last_state, state) != last_state {
                 last_change = Instant::now();
             }
-            let is_silent = last_change.max(self.runs.last_news).elapsed() > LONGEST_SILENCE && !self.runs.is_busy();
+            let is_silent = last_change.elapsed() > LONGEST_SILENCE && self.runs.is_silent_for(LONGEST_SILENCE);
             let is_over = match findings.iter().map(|finding| finding.outlook).max() {
                 Some(Outlook::Hopeless) => true,
                 Some(Outlook::Unknown) if timeout.is_none() && is_silent => true,

@@ -1,6 +1,6 @@
 //! Client-side apply: a three-way merge of what was last applied, what is wanted and what is there.
 
-use crate::modules::kubernetes::compare::LAST_APPLIED;
+use crate::cluster::LAST_APPLIED;
 use crate::modules::kubernetes::hash::canonical_json;
 use crate::modules::kubernetes::keyed::{Place, by_key};
 use crate::value::{Map, Value};

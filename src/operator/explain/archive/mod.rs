@@ -228,13 +228,17 @@ fn last_of(steps: &Steps) -> (usize, impl Iterator<Item = &Step> + Clone) {
     (steps.dropped + skipped, steps.kept.range(skipped..))
 }
 
-/// Errors are left out until the run ends: a later task may yet show that one quotes a secret.
+/// Errors and rendered names are left out until the run ends: a later task may yet show that one quotes a secret.
 pub fn describe_under_way(Trail { occasion, secrets, steps }: &Trail) -> document::Run {
     let steps = steps.lock();
     let (omitted, kept) = last_of(&steps);
+    let name = |step: &Step| match step.task.place.source.text.contains(step.task.name.as_str()) {
+        true => step.name(secrets),
+        false => step.action.to_string(),
+    };
     let describe = |step: &Step| document::Task {
         changes: step.changes(secrets),
-        ..Label::of(step, step.name(secrets).into()).describe(step.status, step.duration)
+        ..Label::of(step, name(step).into()).describe(step.status, step.duration)
     };
     describe_begun(&occasion.masked(secrets), omitted, kept.map(describe).collect())
 }
