@@ -22,9 +22,11 @@ pub struct Warden {
 }
 
 impl Warden {
+    pub const FOLDER_PREFIX: &str = "understudy-plane-";
+
     pub fn post() -> Result<Warden> {
         let folder = tempfile::Builder::new()
-            .prefix("understudy-plane-")
+            .prefix(Warden::FOLDER_PREFIX)
             .permissions(std::fs::Permissions::from_mode(0o700))
             .tempdir()
             .context("cannot make a scratch folder")?;

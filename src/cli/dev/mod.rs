@@ -18,8 +18,7 @@ const EXAMPLES: &str = "\
 Examples:
   understudy dev                               The project in this folder, with its samples
   understudy dev my-operator -f big.yaml       Another resource in place of the samples
-  understudy dev --kubeconfig ~/.kube/config   On a cluster of yours
-  understudy dev -- --serial                   With a flag of `understudy run`";
+  understudy dev --kubeconfig ~/.kube/config   On a cluster of yours";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

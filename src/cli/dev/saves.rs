@@ -15,6 +15,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::cli::workbench::{has_extension, is_hidden};
+use crate::plane::Warden;
 
 /// A save is several events, and is over when none has come for this long.
 const PAUSE: Duration = Duration::from_millis(30);
@@ -123,6 +124,8 @@ fn counts(entry: &DirEntry) -> bool {
     match entry.file_type().is_dir() {
         _ if entry.depth() == 0 => true,
         _ if is_hidden(path) => false,
+        // `TMPDIR` may lie in the project, and the servers never stop writing.
+        true if name.starts_with(Warden::FOLDER_PREFIX) => false,
         true if is_top && UNREAD_TOP_FOLDERS.contains(&&*name) => false,
         true => !TOOL_FOLDERS.contains(&&*name) && !TOOL_MARKERS.iter().any(|marker| path.join(marker).exists()),
         false if is_top => has_extension(path, &TOP_EXTENSIONS),
