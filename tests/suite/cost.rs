@@ -5,15 +5,16 @@ use std::path::Path;
 use serde_json::json;
 
 use crate::operator::app::{App, rests_after, runs};
-use crate::support::{Operator, eventually};
+use crate::support::{Operator, Plane, eventually, plane};
 
 /// About a quarter over what it takes today.
 #[cfg(debug_assertions)]
 const ALLOCATIONS_OF_AN_IDLE_RUN: f64 = 3800.0;
 
 /// The role of the benchmarks, for the kind `App`.
-fn typical(fields: &str) -> App {
-    let (app, role) = (App::new("", fields), Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/typical/roles/site"));
+fn typical(plane: &Plane, fields: &str) -> App {
+    let (app, role) =
+        (App::on(plane, "", fields, |_| {}), Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/typical/roles/site"));
     for file in ["tasks/main.yml", "defaults/main.yml", "templates/deployment.yml.j2"] {
         let text = std::fs::read_to_string(role.join(file)).unwrap();
         let text = text.replace("benches.example.com", "$GROUP").replace("kind: Site", "kind: App");
@@ -32,7 +33,8 @@ fn requests(app: &App, skipped: usize) -> Vec<String> {
 
 #[test]
 fn a_new_resource_costs_its_writes_and_a_restart_costs_none() {
-    let app = typical("");
+    // Without controllers, whose progress would add writes of the status.
+    let app = typical(&Plane::private(), "");
     let operator = app.launch(json!({}));
     rests_after(&operator, 2);
     let (of_status, others): (Vec<_>, Vec<_>) = requests(&app, 0).into_iter().partition(|it| it.ends_with("/status"));
@@ -64,7 +66,7 @@ fn allocations_per_run(operator: &Operator, count: usize) -> f64 {
 #[test]
 #[cfg(debug_assertions)]
 fn an_idle_run_keeps_to_its_budget_of_allocations() {
-    let app = typical("reconcilePeriod: 10ms");
+    let app = typical(&plane(), "reconcilePeriod: 10ms");
     let allocations = allocations_per_run(&app.launch(json!({})), 60);
     assert!(allocations < ALLOCATIONS_OF_AN_IDLE_RUN, "{allocations} allocations a run");
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::support::{Namespace, Operator, Project, condition, eventually, plane, throughout};
+use crate::support::{Namespace, Operator, Plane, Project, condition, eventually, plane, throughout};
 
 /// Long enough for something that should not happen to show itself.
 pub const A_WHILE: Duration = Duration::from_millis(1500);
@@ -43,7 +43,11 @@ impl App {
     }
 
     pub fn with_crd(tasks: &str, fields: &str, edit: impl FnOnce(&mut Value)) -> App {
-        let ns = plane().namespace();
+        App::on(&plane(), tasks, fields, edit)
+    }
+
+    pub fn on(plane: &Plane, tasks: &str, fields: &str, edit: impl FnOnce(&mut Value)) -> App {
+        let ns = plane.namespace();
         let mut crd = ns.crd("App");
         edit(&mut crd["spec"]["versions"][0]);
         ns.plane.install(crd);
