@@ -87,7 +87,7 @@ impl Cluster {
 
     /// Copies a response that may be of any length, such as a log, to `sink`.
     pub async fn download(&self, request: Request, sink: &mut (dyn std::io::Write + Send)) -> Result<(), Error> {
-        let mut chunks = self.transport.open(&request).await?.into_data_stream();
+        let mut chunks = self.transport.open(&request).await?.into_body().into_data_stream();
         while let Some(chunk) = within_deadline(async { chunks.try_next().await.map_err(Error::transport) }).await? {
             sink.write_all(&chunk).map_err(|error| Error::Invalid(error.to_string()))?;
         }
@@ -149,9 +149,10 @@ impl Cluster {
     /// From the server, whose answer also brings the cache up to date. Lists are paged. Starts no watch.
     pub async fn fetch(&self, query: &Query) -> Result<Vec<Value>, Error> {
         let store = self.cache.existing(&query.kind, &query.namespace);
+        let read = store.as_ref().map(|store| store.begin_read());
         let take = |json: &str| {
             let header = Header::parse(json)?;
-            store.iter().for_each(|store| store.fetched(&header));
+            read.iter().for_each(|note| note(&header));
             header.snapshot(&query.kind).value()
         };
         let mut objects = Vec::new();
@@ -170,9 +171,12 @@ impl Cluster {
                 let request = Request::get(query.kind.path(&query.namespace)?);
                 let request = request.query("labelSelector", labels).query("fieldSelector", fields);
                 let listing = self.transport.list(request, |page| {
+                    if page.is_first {
+                        objects.clear();
+                    }
                     page.items().try_for_each(|item| take(item).map(|object| objects.push(object)))
                 });
-                optional(listing.await)?;
+                optional(listing.await.map_err(Error::from))?;
             }
         }
         Ok(objects)

@@ -30,7 +30,7 @@ pub(super) struct Discovery {
 struct State {
     documents: HashMap<String, Document>,
     answers: HashMap<(Text, Text), Answer>,
-    /// For each group, when we last wrote a CRD of it.
+    /// For each group, when we last wrote a CRD of it, or saw one come back.
     defined: HashMap<String, Instant>,
 }
 
@@ -134,7 +134,7 @@ impl Discovery {
         state.answers.clear();
     }
 
-    /// We have written a CRD of `group`, which the server is about to serve.
+    /// A CRD of `group` has just been installed, and discovery is about to list it.
     pub fn expect(&self, group: &str) {
         self.invalidate();
         let defined = &mut self.state.lock().defined;
@@ -153,7 +153,7 @@ impl Discovery {
             *state = State::default();
         }
         let (transport, request) = (self.transport.clone(), Request::get(&path));
-        let task = tokio::spawn(async move {
+        let task = self.transport.runtime().spawn(async move {
             let reply = optional(transport.send(&request, None).await)?;
             Ok(reply.map(|reply| serde_json::from_str(&reply.body)).transpose()?.unwrap_or_default())
         });

@@ -53,6 +53,11 @@ impl Error {
         self.code() == Some(StatusCode::FORBIDDEN)
     }
 
+    /// The server no longer has the version that a watch or a list's next page asked for.
+    pub(super) fn is_expired(&self) -> bool {
+        self.code() == Some(StatusCode::GONE)
+    }
+
     /// Whether a write that ended so certainly had no effect.
     pub(super) fn is_definite(&self) -> bool {
         self.code().is_some_and(|code| code.is_client_error())

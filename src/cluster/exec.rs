@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::{Sink, SinkExt, StreamExt};
 use tokio::io::AsyncReadExt;
 
-use super::transport::within_deadline;
+use super::transport::{Transport, within_deadline};
 use super::{Error, ObjectRef, Request, Session};
 use crate::value::Value;
 
@@ -42,8 +42,7 @@ impl Session {
         cluster.check_fence()?;
         let request = exec.request()?;
         cluster.transport.permit(&request)?;
-        let connection =
-            within_deadline(async { cluster.transport.client.connect(request).await.map_err(refusal) }).await?;
+        let connection = within_deadline(connect(&cluster.transport, request)).await?;
         let can_end_input = connection.supports_stream_close();
         let (mut outgoing, mut incoming) = connection.into_stream().split();
         let receive = async {
@@ -78,6 +77,18 @@ impl Exec<'_> {
         let words = words.extend_pairs(self.command.iter().map(|word| ("command", word))).finish();
         let request = http::Request::get(format!("{}&{words}", channels.url)).body(Vec::new());
         request.map_err(|error| Error::Invalid(format!("cannot form the request: {error}")))
+    }
+}
+
+/// Opens the WebSocket, with renewed credentials if the first are refused.
+async fn connect(transport: &Transport, request: http::Request<Vec<u8>>) -> Result<kube::client::Connection, Error> {
+    let credentials = &transport.credentials;
+    let client = credentials.client(None).await?;
+    match client.connect(request.clone()).await.map_err(refusal) {
+        Err(error) if error.code() == Some(http::StatusCode::UNAUTHORIZED) && credentials.can_renew() => {
+            credentials.client(Some(&client)).await?.connect(request).await.map_err(refusal)
+        }
+        outcome => outcome,
     }
 }
 

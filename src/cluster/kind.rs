@@ -9,6 +9,28 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use super::{Error, Selector};
 use crate::value::{Text, Value};
 
+/// kube-apiserver's own groups that end in `.k8s.io`, without that ending.
+const BUILT_IN_GROUPS: [&str; 18] = [
+    "admissionregistration",
+    "apiextensions",
+    "apiregistration",
+    "authentication",
+    "authorization",
+    "certificates",
+    "coordination",
+    "discovery",
+    "events",
+    "flowcontrol.apiserver",
+    "internal.apiserver",
+    "networking",
+    "node",
+    "rbac.authorization",
+    "resource",
+    "scheduling",
+    "storage",
+    "storagemigration",
+];
+
 /// What discovery says of one kind at one version.
 #[derive(Debug, Default)]
 pub struct Kind {
@@ -57,9 +79,10 @@ impl Kind {
         self.name.as_str() == name && self.group() == group
     }
 
-    /// A CRD's group has a dot, and may end in `k8s.io` only with the project's approval.
+    /// Whether kube-apiserver itself defines the kind. A CRD's group has a dot, and may well end in `k8s.io`.
     pub fn is_built_in(&self) -> bool {
-        !self.group().contains('.') || self.group().ends_with(".k8s.io")
+        let group = self.group();
+        !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| BUILT_IN_GROUPS.contains(&name))
     }
 
     pub fn is_event(&self) -> bool {
@@ -186,5 +209,22 @@ impl From<&ObjectRef> for Query {
     fn from(object: &ObjectRef) -> Query {
         let ObjectRef { kind, namespace, name } = object.clone();
         Query { kind, namespace, filter: Filter::Name(name) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_crd_in_a_k8s_io_group_is_not_built_in() {
+        let is_built_in = |api_version: &str| Kind { api_version: api_version.into(), ..Kind::default() }.is_built_in();
+        for version in ["v1", "apps/v1", "networking.k8s.io/v1", "storage.k8s.io/v1", "rbac.authorization.k8s.io/v1"] {
+            assert!(is_built_in(version), "{version}");
+        }
+        for group in ["gateway.networking.k8s.io", "snapshot.storage.k8s.io", "autoscaling.k8s.io", "cluster.x-k8s.io"]
+        {
+            assert!(!is_built_in(&format!("{group}/v1")), "{group}");
+        }
     }
 }

@@ -4,6 +4,7 @@
 
 mod cache;
 mod connection;
+mod credentials;
 mod discovery;
 mod dry_runs;
 mod error;
@@ -13,6 +14,7 @@ pub mod health;
 mod kind;
 mod lessons;
 mod ownership;
+mod pool;
 mod proxy;
 mod request;
 mod selector;

@@ -1,17 +1,19 @@
 //! HTTP to the API server: deadlines, retries that are safe, and paging.
 
+use std::pin::pin;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT, WARNING};
 use http::{HeaderMap, HeaderValue, Method, Response, StatusCode};
-use hyper_util::client::legacy::{self, connect::HttpConnector};
-use hyper_util::rt::{TokioExecutor, TokioTimer};
-use kube::client::{Body, ConfigExt};
+use kube::client::Body;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use tokio::runtime::Handle;
 
+use super::credentials::Credentials;
+use super::pool::{ClientFactory, HTTP1_IDLE_TIMEOUT, duplicate};
 use super::{Error, Request};
 
 /// The default is just over the server's own limit, so that its explanation wins when it has one.
@@ -21,7 +23,9 @@ pub(super) static DEADLINE: LazyLock<Duration> = LazyLock::new(|| {
 });
 const ATTEMPTS: u32 = 5;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// The silence after which a read over HTTP/1.1 is sent a second time. The connections that lay idle when it was first
+/// sent, and so may be dead too, have been closed by then.
+const HEDGE_AFTER: Duration = HTTP1_IDLE_TIMEOUT.saturating_add(Duration::from_secs(1));
 const PAGE_SIZE: &str = "250";
 
 /// Told the method, the host and the status code (`None` if no answer came) of every request.
@@ -31,7 +35,8 @@ pub type RequestHook = Arc<dyn Fn(&Method, &str, Option<StatusCode>) + Send + Sy
 pub type Fence = Arc<dyn Fn() -> bool + Send + Sync>;
 
 pub(super) struct Transport {
-    pub client: kube::Client,
+    pub credentials: Credentials,
+    factory: ClientFactory,
     host: String,
     on_request: Option<RequestHook>,
     pub dry_runs_only: AtomicBool,
@@ -42,8 +47,40 @@ pub(super) struct Reply {
     pub warnings: Vec<String>,
 }
 
+/// An error, with the wait that the server asked for before the next attempt.
+pub(super) struct RequestError {
+    pub error: Error,
+    pub retry_after: Option<Duration>,
+}
+
+impl RequestError {
+    /// The server's refusal. One that comes inside a watch has no `headers`, and names its wait in the `Status`.
+    pub fn refused(code: StatusCode, headers: Option<&HeaderMap>, body: String) -> RequestError {
+        let in_header = headers.and_then(|headers| headers.get(RETRY_AFTER)?.to_str().ok()?.parse().ok());
+        let in_status =
+            || serde_json::from_str::<serde_json::Value>(&body).ok()?["details"]["retryAfterSeconds"].as_u64();
+        let retry_after = in_header.or_else(in_status).map(Duration::from_secs);
+        RequestError { error: Error::Refused { code, body }, retry_after }
+    }
+}
+
+impl From<Error> for RequestError {
+    fn from(error: Error) -> RequestError {
+        RequestError { error, retry_after: None }
+    }
+}
+
+impl From<RequestError> for Error {
+    fn from(failed: RequestError) -> Error {
+        failed.error
+    }
+}
+
 #[derive(Deserialize)]
 pub(super) struct Page<'a> {
+    /// The list starts with this page, or starts over: any earlier pages are void.
+    #[serde(skip)]
+    pub is_first: bool,
     #[serde(default)]
     pub metadata: PageMetadata,
     #[serde(borrow)]
@@ -68,75 +105,115 @@ impl Page<'_> {
 }
 
 impl Transport {
-    pub fn new(mut config: kube::Config, on_request: Option<RequestHook>) -> Result<Transport, Error> {
-        // kube's own retries repeat any verb, for minutes.
-        config.default_retry = false;
+    pub fn new(config: kube::Config, on_request: Option<RequestHook>) -> Result<Transport, Error> {
         let host = config.cluster_url.authority().map(ToString::to_string).unwrap_or_default();
-        let client = client(config).map_err(Error::config)?;
-        Ok(Transport { client, host, on_request, dry_runs_only: AtomicBool::new(false) })
+        let factory = ClientFactory::new(&config);
+        let credentials = Credentials::new(config, &factory)?;
+        Ok(Transport { credentials, factory, host, on_request, dry_runs_only: AtomicBool::new(false) })
     }
 
-    /// Sends `request` once, and returns as soon as the response's head is there, whatever its status.
+    /// The runtime on which the cluster was made. What outlives a request belongs there, away from the roles.
+    pub fn runtime(&self) -> &Handle {
+        &self.factory.runtime
+    }
+
+    /// Sends `request`, and returns as soon as the response's head is there, whatever its status. It takes effect
+    /// at most once: it is repeated only after a 401, with renewed credentials.
     pub async fn forward(&self, request: http::Request<Body>) -> Result<Response<Body>, Error> {
         self.permit(&request)?;
+        let (request, copy) = if self.credentials.can_renew() { duplicate(request) } else { (request, None) };
+        let client = self.credentials.client(None).await?;
+        match (self.round_trip(&client, request).await?, copy) {
+            (response, Some(copy)) if response.status() == StatusCode::UNAUTHORIZED => {
+                let renewed = self.credentials.client(Some(&client)).await?;
+                self.round_trip(&renewed, copy).await
+            }
+            (response, _) => Ok(response),
+        }
+    }
+
+    async fn round_trip(&self, client: &kube::Client, request: http::Request<Body>) -> Result<Response<Body>, Error> {
         let method = request.method().clone();
-        let response = within_deadline(async { self.client.send(request).await.map_err(Error::transport) }).await;
+        let response = within_deadline(async { client.send(request).await.map_err(Error::transport) }).await;
         if let Some(hook) = &self.on_request {
             hook(&method, &self.host, response.as_ref().ok().map(Response::status));
         }
         response
     }
 
-    /// Sends `request` once, for a body that is read as it comes.
-    pub async fn open(&self, request: &Request) -> Result<Body, Error> {
-        let response = self.forward(to_http(request)?).await?;
-        match response.status() {
-            code if code.is_success() => Ok(response.into_body()),
-            code => Err(Error::Refused { code, body: read_text(response.into_body()).await? }),
+    /// As [`Transport::forward`]. HTTP/1.1 cannot tell a dead connection from a slow answer, so there a read that
+    /// meets with silence is sent on a second connection too, and the first outcome counts.
+    async fn hedged(&self, request: &Request) -> Result<Response<Body>, Error> {
+        let mut first = pin!(self.forward(to_http(request)?));
+        if request.method != Method::GET || !self.factory.is_http1() {
+            return first.await;
+        }
+        if let Ok(outcome) = tokio::time::timeout(HEDGE_AFTER, &mut first).await {
+            return outcome;
+        }
+        tokio::select! {
+            outcome = first => outcome,
+            Ok(response) = Box::pin(self.forward(to_http(request)?)) => Ok(response),
         }
     }
 
+    /// Makes one attempt at `request`, for a body that is read as it comes.
+    pub async fn open(&self, request: &Request) -> Result<Response<Body>, RequestError> {
+        let response = self.hedged(request).await?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let (head, body) = response.into_parts();
+        Err(RequestError::refused(head.status, Some(&head.headers), read_text(body).await?))
+    }
+
     pub async fn send(&self, request: &Request, fence: Option<&Fence>) -> Result<Reply, Error> {
+        Ok(self.retry(request, fence).await?)
+    }
+
+    async fn retry(&self, request: &Request, fence: Option<&Fence>) -> Result<Reply, RequestError> {
         let mut attempt = 1;
         loop {
             if fence.is_some_and(|may_write| !may_write()) {
-                return Err(Error::Fenced);
+                return Err(Error::Fenced.into());
             }
-            match self.attempt(request).await {
-                Err((error, asked)) if attempt < ATTEMPTS && may_retry(request, &error) => {
-                    let pause = asked.unwrap_or(FIRST_PAUSE * (1 << (attempt - 1)));
-                    tokio::time::sleep(pause.min(LONGEST_PAUSE)).await;
-                }
-                done => return done.map_err(|(error, _)| error),
+            let failed = match self.attempt(request).await {
+                Ok(reply) => return Ok(reply),
+                Err(failed) => failed,
+            };
+            let pause = failed.retry_after.unwrap_or_default().max(FIRST_PAUSE * (1 << (attempt - 1)));
+            // Asking sooner than the server allows is no option, so a longer wait is left to the caller.
+            if attempt == ATTEMPTS || pause > *DEADLINE || !may_retry(request, &failed.error) {
+                return Err(failed);
             }
+            tokio::time::sleep(pause).await;
             attempt += 1;
         }
     }
 
-    /// A failure comes with the pause that the server asked for.
-    async fn attempt(&self, request: &Request) -> Result<Reply, (Error, Option<Duration>)> {
-        let exchange = async {
-            let (head, body) = self.forward(to_http(request)?).await?.into_parts();
-            Ok((head, read_text(body).await?))
-        };
-        let (head, body) = exchange.await.map_err(|error| (error, None))?;
-        if head.status.is_success() {
-            return Ok(Reply { body, warnings: warnings(&head.headers) });
-        }
-        let pause = head.headers.get(RETRY_AFTER).and_then(|seconds| seconds.to_str().ok()?.parse().ok());
-        Err((Error::Refused { code: head.status, body }, pause.map(Duration::from_secs)))
+    async fn attempt(&self, request: &Request) -> Result<Reply, RequestError> {
+        let (head, body) = self.open(request).await?.into_parts();
+        Ok(Reply { body: read_text(body).await?, warnings: warnings(&head.headers) })
     }
 
-    /// Hands each page of a list to `take`. Together they are one consistent snapshot.
+    /// Hands each page of a list to `take`. From the last that [`Page::is_first`], they are one consistent snapshot.
+    ///
+    /// If the snapshot expires between pages, the list starts over in one piece, which cannot expire again.
     pub async fn list(
         &self,
         request: Request,
         mut take: impl FnMut(&Page<'_>) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        let mut token = String::new();
+    ) -> Result<(), RequestError> {
+        let (mut limit, mut token) = (PAGE_SIZE, String::new());
         loop {
-            let reply = self.send(&request.clone().query("limit", PAGE_SIZE).query("continue", &token), None).await?;
-            let page: Page<'_> = serde_json::from_str(&reply.body)?;
+            let reply = match self.retry(&request.clone().query("limit", limit).query("continue", &token), None).await {
+                Err(failed) if failed.error.is_expired() && !token.is_empty() && !limit.is_empty() => {
+                    (limit, token) = ("", String::new());
+                    continue;
+                }
+                reply => reply?,
+            };
+            let page = Page { is_first: token.is_empty(), ..serde_json::from_str(&reply.body).map_err(Error::from)? };
             take(&page)?;
             if page.is_last() {
                 return Ok(());
@@ -144,28 +221,6 @@ impl Transport {
             token = page.metadata.r#continue;
         }
     }
-}
-
-/// kube's own client leaves Nagle's algorithm on, which holds up the first request of a connection for 40 ms. Every
-/// exec needs a new connection.
-fn client(config: kube::Config) -> kube::Result<kube::Client> {
-    if config.proxy_url.is_some() {
-        return config.try_into();
-    }
-    let mut tcp = HttpConnector::new();
-    tcp.enforce_http(false);
-    tcp.set_nodelay(true);
-    tcp.set_connect_timeout(config.connect_timeout);
-    let connections = legacy::Client::builder(TokioExecutor::new())
-        .pool_timer(TokioTimer::new())
-        .build::<_, Body>(config.rustls_https_connector_with_connector(tcp)?);
-    let service = tower::ServiceBuilder::new()
-        .layer(config.base_uri_layer())
-        .option_layer(config.auth_layer()?)
-        .layer(config.extra_headers_layer()?)
-        .map_err(tower::BoxError::from)
-        .service(connections);
-    Ok(kube::Client::new(service, config.default_namespace))
 }
 
 /// A 429 is sent before a request is looked at. After anything else, a write may have taken effect.

@@ -111,6 +111,19 @@ impl<'a> Header<'a> {
         self.metadata.resource_version.parse().unwrap_or(0)
     }
 
+    /// The version as the server wrote it, which need not be a number.
+    pub fn resource_version(&self) -> &'a str {
+        self.metadata.resource_version
+    }
+
+    /// Whether `snapshot` is this same version of the object. Where there are no versions, the content decides.
+    pub(super) fn is_version_of(&self, kind: &Kind, snapshot: &Snapshot) -> bool {
+        if self.resource_version().is_empty() {
+            return self.snapshot(kind).value().ok() == snapshot.value().ok();
+        }
+        Header::parse(&snapshot.0).is_ok_and(|other| other.resource_version() == self.resource_version())
+    }
+
     pub fn uid(&self) -> u64 {
         digest(self.metadata.uid)
     }

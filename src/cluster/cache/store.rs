@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::audience::{Author, Listener, Recipient, Ticket};
 use super::header::Header;
 use super::selection::{Key, Selection};
-use super::table::{Landing, Table};
+use super::table::{Baseline, Landing, Table};
 use crate::cluster::{Error, Filter, Kind, ObjectRef, Query, Snapshot};
 use crate::value::{Text, Value};
 
@@ -23,10 +23,8 @@ pub(super) enum Feed {
     /// The first list has many pages. What it has brought can be read, and nobody need wait for the rest.
     Filling,
     Flowing,
-    /// Broken for now. The table is kept up, to be compared with the next list.
+    /// Broken or forbidden for now. The table is kept up, to be compared with the next list.
     Interrupted,
-    /// The server will not let us watch, so nothing would ever leave the table.
-    Denied,
 }
 
 impl Feed {
@@ -55,6 +53,7 @@ pub(in crate::cluster) struct InFlight {
     store: Arc<Store>,
     key: Option<Key>,
     author: Author,
+    baseline: Baseline,
 }
 
 impl Store {
@@ -65,10 +64,6 @@ impl Store {
 
     pub fn is_flowing(&self) -> bool {
         *self.feed.borrow() == Feed::Flowing
-    }
-
-    fn is_denied(&self) -> bool {
-        *self.feed.borrow() == Feed::Denied
     }
 
     /// Waits for the first list, if `query` is better off for that. A long wait would hold a worker that an edited
@@ -118,9 +113,13 @@ impl Store {
         self.table.lock().settle(&object.into(), version, intent);
     }
 
-    pub fn fetched(&self, header: &Header<'_>) {
-        if !self.is_denied() {
-            self.table.lock().fetched(header);
+    /// To be taken before a read of the server, and called with each object that it finds.
+    pub fn begin_read(&self) -> impl Fn(&Header<'_>) {
+        let position = self.table.lock().position;
+        move |header| {
+            let mut table = self.table.lock();
+            table.compare_with_list(header, position);
+            table.fetched(header);
         }
     }
 
@@ -133,8 +132,9 @@ impl Store {
 
     pub fn take_off(self: &Arc<Self>, object: &ObjectRef, writer: Option<Recipient>) -> InFlight {
         let key = Key::from(object);
-        self.table.lock().take_off(&key);
-        InFlight { store: self.clone(), key: Some(key), author: Author(writer) }
+        let mut table = self.table.lock();
+        table.take_off(&key);
+        InFlight { store: self.clone(), baseline: table.baseline(&key), key: Some(key), author: Author(writer) }
     }
 
     /// The objects that `query` selects, by name alone.
@@ -153,8 +153,11 @@ impl Drop for Subscription {
 impl InFlight {
     pub fn land(&mut self, landing: &Landing<'_>) {
         if let Some(key) = self.key.take() {
-            let landing = if self.store.is_denied() { &Landing::NoEffect } else { landing };
-            self.store.table.lock().land(&key, landing, &self.author);
+            let mut table = self.store.table.lock();
+            if let Landing::Stored(reply) = landing {
+                table.check_reply(reply, self.baseline);
+            }
+            table.land(&key, landing, &self.author);
         }
     }
 }

@@ -3,12 +3,15 @@
 mod cache;
 mod connection;
 mod helm;
+mod interceptor;
 mod needless;
 mod nodes;
 mod objects;
 mod ownership;
 mod pods;
 mod proxy;
+mod transport;
+mod watches;
 mod workloads;
 
 use serde_json::{Value, json};

@@ -24,6 +24,8 @@ impl Project {
         let root = scratch.path().canonicalize().unwrap();
         let project = Project { _scratch: scratch, root, environment: BTreeMap::new(), placeholders: Vec::new() };
         let root = project.root.clone();
+        // On a loaded machine, a server that is slow to answer a ping is not dead.
+        let project = project.env("HTTP2_PING_TIMEOUT_SECONDS", "60");
         project.env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", root).env("LANG", "C.UTF-8")
     }
 

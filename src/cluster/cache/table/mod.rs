@@ -2,16 +2,19 @@
 //!
 //! Every object has a small entry, so that absence is known. Only those that someone wants have a body.
 //! An entry only moves to a higher version, whoever brings it, so a late event never undoes a write.
+//! `gaps` has the exception, and all else that makes up for events which the watch never delivered.
 
+mod gaps;
 mod writes;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub(super) use self::gaps::Baseline;
 use self::writes::Flight;
 pub(in crate::cluster) use self::writes::Landing;
-use super::audience::{Audience, Author, Change, Controller, Ticket, Transition};
+use super::audience::{Audience, Author, Change, Controller, Recipient, Ticket, Transition};
 use super::header::{Difference, Header, Labels, difference};
 use super::selection::{Key, LabelIndex, Selection};
 use crate::cluster::{Kind, Snapshot};
@@ -66,6 +69,15 @@ pub(super) struct Table {
     /// By the version that they made.
     leaps: BTreeMap<u64, Leap>,
     doubts: HashMap<Key, Instant>,
+    /// The version of the latest list, from its first page on.
+    listed_at: u64,
+    /// False once a list or an object has come without a numeric version. The table then cannot know that it is
+    /// current, so it tells of changes but answers no read.
+    pub is_ordered: bool,
+    /// A reply has shown that the server's versions went backwards. Only a list mends that.
+    pub is_rewound: bool,
+    /// The dependents of a custom kind that someone else deleted lately, perhaps by removing the CRD, and their owners.
+    recent_deletions: HashMap<Key, (Instant, Vec<Recipient>)>,
 }
 
 impl Table {
@@ -84,6 +96,10 @@ impl Table {
             awaited: HashMap::new(),
             leaps: BTreeMap::new(),
             doubts: HashMap::new(),
+            listed_at: 0,
+            is_ordered: true,
+            is_rewound: false,
+            recent_deletions: HashMap::new(),
         }
     }
 
@@ -99,10 +115,14 @@ impl Table {
                 self.doubts.keys().chain(self.awaited.keys()).any(|key| key.is_in(namespace))
             }
         };
-        if unsure {
+        if unsure || !self.is_reliable() {
             return None;
         }
         self.keys(selection).iter().map(|key| self.peek(key)).collect()
+    }
+
+    fn is_reliable(&self) -> bool {
+        self.is_ordered && !self.is_rewound
     }
 
     fn is_unsure(&self, key: &Key) -> bool {
@@ -139,9 +159,10 @@ impl Table {
         }
     }
 
-    /// An object from the watch or its list.
+    /// An object from the watch.
     pub fn watched(&mut self, header: &Header<'_>) {
         let (key, version) = (Key::of(header), header.version());
+        self.is_ordered &= version > 0;
         if self.version_of(&key).is_some_and(|known| version < known) && !self.leaps.contains_key(&version) {
             let leap = self.leaps.range(version..).find(|(_, leap)| leap.key == key && leap.from < version);
             let before = leap.and_then(|(_, leap)| leap.before.clone());
@@ -171,30 +192,6 @@ impl Table {
         }
     }
 
-    /// A list at `version` is about to be replayed.
-    pub fn begin_list(&mut self, version: u64) {
-        if version < self.position {
-            // The cluster was restored from a backup, so our versions mean nothing.
-            self.entries.values_mut().for_each(|entry| (entry.version, entry.life) = (0, Life::Alive));
-            self.awaited.clear();
-            (self.position, self.newest) = (0, 0);
-        }
-    }
-
-    /// The list at `version` is complete: whatever is older and was not `listed` is gone.
-    pub fn end_list(&mut self, version: u64, listed: impl Fn(&Key) -> bool) {
-        let missing = self.entries.iter().filter(|(key, entry)| entry.version <= version && !listed(key));
-        for key in missing.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
-            self.bury(&key, None, None);
-            self.discard(&key);
-        }
-        // The events that would have cleared these writes are lost.
-        for leap in std::mem::take(&mut self.leaps).into_values().filter(|leap| leap.before.is_some()) {
-            self.publish_overtaken(&leap.key, leap.before);
-        }
-        self.advance(version);
-    }
-
     pub fn advance(&mut self, version: u64) {
         self.position = self.position.max(version);
         while let Some(leap) = self.leaps.first_entry().filter(|leap| *leap.key() <= version) {
@@ -208,7 +205,10 @@ impl Table {
     pub fn fetched(&mut self, header: &Header<'_>) {
         let key = Key::of(header);
         self.doubts.remove(&key);
-        self.put_unless_outlived(key, header, None);
+        // Without a version, there is no telling whether it is newer than what the watch has brought.
+        if header.version() > 0 || !self.entries.contains_key(&key) {
+            self.put_unless_outlived(key, header, None);
+        }
     }
 
     pub fn version_of(&self, key: &Key) -> Option<u64> {
@@ -225,7 +225,7 @@ impl Table {
 
     /// If the watch is past this version and we have no entry, the object has since been deleted.
     fn put_unless_outlived(&mut self, key: Key, header: &Header<'_>, author: Option<&Author>) {
-        if header.version() > self.position || self.entries.contains_key(&key) {
+        if header.version() > self.position || self.position == 0 || self.entries.contains_key(&key) {
             self.put(key, header, author);
         }
     }
@@ -234,9 +234,12 @@ impl Table {
         let (version, uid, labels) = (header.version(), header.uid(), header.labels(&self.kind));
         let pinned = self.audience.controller.is_some() || self.all_controllers.iter().any(|one| one.owns(header));
         let wanted = pinned || self.audience.listeners(&key, &labels).next().is_some();
+        let is_repeat = |known: &Entry| {
+            version > 0 || known.body.as_ref().is_some_and(|body| header.is_version_of(&self.kind, body))
+        };
         match self.entries.get_mut(&key) {
             Some(known) if version < known.version || (known.life == Life::Gone && known.uid == uid) => return,
-            Some(known) if version == known.version => {
+            Some(known) if version == known.version && is_repeat(known) => {
                 known.body = known.body.take().or_else(|| wanted.then(|| header.snapshot(&self.kind)));
                 return;
             }
@@ -247,7 +250,7 @@ impl Table {
             Entry { version, uid, labels, body, pinned, life: Life::Alive, edited_at: version, settled: vec![] };
         let mut old = self.discard(&key).filter(|old| old.life != Life::Gone);
         let transition = old.as_mut().map_or(Transition::Created, |old| self.succeed(old, &mut new));
-        if author.is_some() {
+        if author.is_some() && version > 0 {
             let (from, before) = old.as_ref().map_or((version, None), |old| (old.version, old.body.clone()));
             self.leaps.insert(version, Leap { key: key.clone(), from, before });
         }
@@ -290,7 +293,9 @@ impl Table {
         if entry.life != Life::Gone {
             let version = last.map_or(entry.version, Header::version);
             let author = author.cloned().or_else(|| self.author_of(key, version, entry.life));
-            self.publish(self.change(key, Transition::Deleted, [Some(&entry), None], last, author));
+            let change = self.change(key, Transition::Deleted, [Some(&entry), None], last, author);
+            self.note_deletion(&change);
+            self.publish(change);
         }
         (entry.life, entry.body, entry.settled) = (Life::Gone, None, Vec::new());
         self.entries.insert(key.clone(), entry);

@@ -32,15 +32,26 @@ fn header(json: &str) -> Header<'_> {
 impl Scene {
     /// `one` is red, at version 1.
     fn new() -> Scene {
+        let mut scene = Scene::unlisted();
+        scene.watch(&owned(1, "red"));
+        scene
+    }
+
+    fn unlisted() -> Scene {
         let (sender, events) = unbounded_channel();
         let controller = Arc::new(Controller::new("example.com/v1", "App", sender));
         let kind = Kind { subresources: vec!["status".into()], ..Kind::default() };
         let mut table = Table::new(Arc::new(kind), vec![controller.clone()]);
         let app = Recipient { controller, namespace: "shop".into(), name: "app".into() };
         table.audience.watch_for(&app);
-        let mut scene = Scene { table, us: Author(Some(app)), events };
-        scene.watch(&owned(1, "red"));
-        scene
+        Scene { table, us: Author(Some(app)), events }
+    }
+
+    fn list(&mut self, version: u64, one: Option<&str>) {
+        let expected = self.table.expect_list();
+        self.table.begin_list(version, expected);
+        one.iter().for_each(|json| self.table.listed(&header(json)));
+        self.table.end_list(version, |_| one.is_some());
     }
 
     fn watch(&mut self, json: &str) {
@@ -130,9 +141,106 @@ fn a_write_stays_settled_through_status_changes_but_not_through_edits() {
 #[test]
 fn a_new_list_announces_what_went_unseen() {
     let mut scene = Scene::new();
-    scene.table.begin_list(9);
-    scene.table.end_list(9, |_| false);
-    assert_eq!((scene.read(), scene.causes()), (Some(vec![]), vec![Cause::Deleted]));
+    scene.list(5, Some(&owned(3, "blue")));
+    scene.list(9, None);
+    assert_eq!((scene.read(), scene.causes()), (Some(vec![]), vec![Cause::Edited, Cause::Deleted]));
+}
+
+/// What a list at version 9 may show of an object that was red at version 2, and what its owner must hear.
+fn fates() -> [(Option<String>, Vec<Cause>); 4] {
+    [
+        (Some(owned(2, "red")), vec![]),
+        (Some(owned(3, "red")), vec![]),
+        (Some(owned(3, "blue")), vec![Cause::Edited]),
+        (None, vec![Cause::Deleted]),
+    ]
+}
+
+#[test]
+fn what_we_made_before_the_first_list_is_compared_with_it_however_long_that_was_denied() {
+    for (listed, expected) in fates() {
+        let mut scene = Scene::unlisted();
+        scene.write(&owned(2, "red"));
+        scene.table.trim();
+        scene.list(9, listed.as_deref());
+        assert_eq!(scene.causes(), expected, "{listed:?}");
+    }
+}
+
+#[test]
+fn a_reply_that_a_list_overtook_is_compared_with_it() {
+    let reply = owned(2, "red");
+    for (listed, expected) in fates() {
+        let mut scene = Scene::unlisted();
+        let baseline = scene.table.baseline(&key());
+        scene.table.take_off(&key());
+        scene.list(9, listed.as_deref());
+        scene.table.check_reply(&header(&reply), baseline);
+        scene.reply(&reply);
+        assert_eq!((scene.causes(), scene.table.is_rewound), (expected.clone(), false), "a write, and {listed:?}");
+
+        let mut scene = Scene::unlisted();
+        scene.list(9, listed.as_deref());
+        scene.table.compare_with_list(&header(&reply), 0);
+        assert_eq!(scene.causes(), expected, "a read, and {listed:?}");
+    }
+}
+
+#[test]
+fn a_restore_is_believed_whether_versions_fell_or_were_bumped() {
+    for version in [3, 1_000_000] {
+        let mut scene = Scene::new();
+        scene.write(&owned(7, "blue"));
+        scene.watch(&owned(7, "blue"));
+        scene.list(version, Some(&owned(1, "red")));
+        assert_eq!((scene.read(), scene.causes()), (Some(vec![1]), vec![Cause::Edited]), "{version}");
+
+        scene.table.take_off(&key());
+        scene.table.land(&key(), &Landing::Removed, &scene.us);
+        scene.list(version, Some(&owned(1, "red")));
+        assert_eq!(scene.read(), Some(vec![1]), "{version}");
+    }
+}
+
+#[test]
+fn a_reply_from_the_past_stops_reads_until_the_next_list() {
+    let mut scene = Scene::new();
+    scene.watch(&owned(7, "red"));
+    scene.table.check_reply(&header(&owned(4, "blue")), scene.table.baseline(&key()));
+    assert_eq!(scene.read(), None);
+    scene.list(5, Some(&owned(4, "blue")));
+    assert_eq!(scene.read(), Some(vec![4]));
+}
+
+#[test]
+fn a_kind_that_cannot_be_listed_keeps_a_bounded_number_of_entries() {
+    let mut scene = Scene::unlisted();
+    scene.table.audience.add(Selection::Named(key()), Listener::Keep);
+    scene.write(&owned(1, "red"));
+    scene.table.fetched(&header(r#"{"metadata":{"name":"stranger","resourceVersion":"9999"}}"#));
+    for version in 2..1500 {
+        scene.table.fetched(&header(&owned(version, "red").replace("\"one\"", &format!("\"n{version}\""))));
+    }
+    scene.table.trim();
+    let kept = ["one", "n2", "n1499"].map(|name| scene.table.peek(&Key::new("shop", name)).is_some());
+    assert_eq!((scene.table.entries.len(), kept), (1001, [true, false, true]));
+}
+
+#[test]
+fn without_numeric_versions_changes_are_told_but_no_read_is_answered() {
+    let opaque =
+        |version: &str, colour| owned(1, colour).replace(r#"Version":"1""#, &format!(r#"Version":"{version}""#));
+    for [first, second, third] in [["x", "b", "k"], ["", "", ""]] {
+        let mut scene = Scene::unlisted();
+        scene.list(0, Some(&opaque(first, "red")));
+        scene.list(0, Some(&opaque(first, "red")));
+        scene.write(&opaque(second, "blue"));
+        scene.watch(&opaque(second, "blue"));
+        assert_eq!((scene.read(), scene.causes()), (None, vec![]));
+        scene.watch(&opaque(third, "green"));
+        scene.list(0, None);
+        assert_eq!((scene.read(), scene.causes()), (None, vec![Cause::Edited, Cause::Deleted]));
+    }
 }
 
 #[test]

@@ -58,7 +58,8 @@ impl<'a> Landing<'a> {
 
 impl Table {
     pub fn is_settled(&self, key: &Key, intent: u64) -> bool {
-        !self.is_unsure(key) && self.entries.get(key).is_some_and(|entry| entry.settled.contains(&intent))
+        let is_sure = self.is_reliable() && !self.is_unsure(key);
+        is_sure && self.entries.get(key).is_some_and(|entry| entry.settled.contains(&intent))
     }
 
     /// The write with the digest `intent` left the object at `version`, so repeating it would change nothing.
@@ -77,15 +78,19 @@ impl Table {
     pub fn land(&mut self, key: &Key, landing: &Landing<'_>, us: &Author) {
         let Some(mut flight) = self.flights.remove(key) else { return };
         let is_ours = |change: &&mut Change| match landing {
+            Landing::Stored(header) if header.version() == 0 => {
+                change.bodies[1].as_ref().is_some_and(|body| header.is_version_of(&self.kind, body))
+            }
             Landing::Stored(header) => change.version == header.version(),
             Landing::Dismissed(header) => change.version >= header.version(),
             Landing::Version(version) => change.version == *version,
             Landing::Removed => change.transition == Transition::Deleted || change.is_terminating(),
             Landing::NoEffect | Landing::Unknown => false,
         };
-        let mut saw_deletion = false;
+        let (mut saw_write, mut saw_deletion) = (false, false);
         for change in flight.held_back.iter_mut().filter(is_ours) {
             change.author = Some(us.clone());
+            saw_write = true;
             saw_deletion |= change.transition == Transition::Deleted;
         }
         flight.writers -= 1;
@@ -94,7 +99,14 @@ impl Table {
         } else {
             flight.held_back.into_iter().for_each(|change| self.audience.announce(&self.kind, change));
         }
-        self.record(key, landing, us, saw_deletion);
+        match landing {
+            // A reply without a version cannot be ordered against what the watch has brought since.
+            Landing::Stored(header) if header.version() == 0 && saw_write => {}
+            Landing::Stored(header) if header.version() == 0 && self.is_ordered && self.position > 0 => {
+                self.record(key, &Landing::Unknown, us, saw_deletion);
+            }
+            _ => self.record(key, landing, us, saw_deletion),
+        }
     }
 
     fn record(&mut self, key: &Key, landing: &Landing<'_>, us: &Author, saw_deletion: bool) {
