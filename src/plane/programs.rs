@@ -1,4 +1,5 @@
-//! Where the control plane's programs are: `$KUBEBUILDER_ASSETS`, then `PATH`, then an installation of our own.
+//! Where the control plane's programs are: `$KUBEBUILDER_ASSETS`, then `PATH`, or an installation of our own
+//! if those lack any. Programs that were installed together are preferred, since their versions fit each other.
 
 use std::env;
 use std::os::unix::fs::PermissionsExt;
@@ -22,12 +23,15 @@ impl Programs {
     /// Finds the programs, first installing them if any is missing.
     pub async fn obtain() -> Result<Programs> {
         let listed = |name| env::var_os(name).map_or_else(Vec::new, |list| env::split_paths(&list).collect());
-        let mut programs = Programs { folders: [listed("KUBEBUILDER_ASSETS"), listed("PATH")].concat() };
+        let assets: Vec<PathBuf> = listed("KUBEBUILDER_ASSETS");
+        let mut programs = Programs { folders: [assets.clone(), listed("PATH")].concat() };
         let missing: Vec<&str> = ALL.into_iter().filter(|program| programs.path(program).is_err()).collect();
-        if !missing.is_empty() {
-            let installed = install::once(&missing, &programs).await?;
-            programs.folders.push(installed);
-        }
+        let preferred = if missing.is_empty() {
+            programs.path(Server::Api.program())?.with_file_name("")
+        } else {
+            install::once(&missing, &programs).await?
+        };
+        programs.folders.insert(assets.len(), preferred);
         Ok(programs)
     }
 

@@ -1,7 +1,5 @@
 //! `understudy init`. The tutorial runs the new project's own cases.
 
-use std::process::Command;
-
 use serde_json::{Value, json};
 
 use crate::support::{Operator, Project, condition, eventually, plane};
@@ -19,8 +17,8 @@ fn the_manifests_apply_and_give_the_operator_the_rights_that_it_needs() {
     let project = Project::in_namespace(&namespace);
     project.run(&["init", &namespace.name, "--group", &namespace.group, "--kind", "Proxy"]).success();
     let home = project.path(&namespace.name);
-    let mut kubectl = Command::new("kubectl");
-    kubectl.env("PATH", plane().search_path()).env("KUBECONFIG", plane().operator_kubeconfig()).env("HOME", &home);
+    let mut kubectl = plane().kubectl();
+    kubectl.env("HOME", &home);
     let applied =
         kubectl.args(["apply", "--warnings-as-errors", "-k"]).arg(home.join("config/default")).output().unwrap();
     assert!(applied.status.success(), "{applied:?}");

@@ -83,6 +83,17 @@ fn kubebuilder_assets_come_before_the_path() {
 }
 
 #[test]
+fn a_stray_program_on_the_path_is_not_mixed_with_a_whole_set() {
+    let project = Mirror::with_releases().project();
+    write_program(&project, "bin/etcd", &script("etcd", "a stray"));
+    project.run(&["plane"]).failure("etcd from the mirror");
+
+    write_programs(&project, "set");
+    let path = std::env::join_paths([project.path("bin"), project.path("set")]).unwrap();
+    project.env("PATH", path).run(&["plane"]).failure("etcd from set");
+}
+
+#[test]
 fn releases_are_downloaded_once_however_many_ask() {
     let mirror = Mirror::with_releases();
     let project = mirror.project();

@@ -26,7 +26,9 @@ fn the_sample_becomes_ready_and_ctrl_c_leaves_nothing() {
     let screen = dev.stdout();
     let commands = screen.lines().filter(|line| line.starts_with("  export ") || line.starts_with("  kubectl "));
     let script = commands.collect::<Vec<_>>().join("\n");
-    let listing = std::process::Command::new("sh").args(["-c", &script]).env("HOME", project.root()).output().unwrap();
+    let mut shell = std::process::Command::new("/bin/sh");
+    shell.env_clear().env("HOME", project.root()).env("PATH", project.path("no-programs"));
+    let listing = shell.args(["-c", &script]).output().unwrap();
     assert!(String::from_utf8_lossy(&listing.stdout).contains("http://hello.default.svc"), "{listing:?}");
 
     dev.signal(Signal::SIGINT);

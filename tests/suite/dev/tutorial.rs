@@ -25,7 +25,9 @@ impl Reader {
     fn shell(&self, script: &str) -> Process {
         let programs = Path::new(env!("CARGO_BIN_EXE_understudy")).parent().unwrap();
         let mut command = Command::new("sh");
-        command.arg("-ec").arg(format!("PATH=$0:$PATH\n{}\n{script}", self.exports)).arg(programs);
+        // `dev` puts its kubectl last, where one of the machine's would hide it.
+        let prefer_ours = if self.exports.contains("PATH=") { "PATH=${PATH##*:}:$PATH" } else { "" };
+        command.arg("-ec").arg(format!("PATH=$0:$PATH\n{}\n{prefer_ours}\n{script}", self.exports)).arg(programs);
         let understudy = self.project.command(&[]);
         command.env_clear().envs(understudy.get_envs().filter_map(|(name, value)| Some((name, value?))));
         Process::spawn(command.env("KUBECACHEDIR", self.project.path("cache")).current_dir(&self.folder))

@@ -68,16 +68,17 @@ fn kubectl_apply_refuses_a_bad_spec_with_the_message_of_the_assert() {
     let mut operator = app.start(&["--ansible-args=--tags=none"]);
     until_in_force(&app);
 
-    let manifest =
-        "{apiVersion: $GROUP/v1, kind: App, metadata: {name: one, namespace: $NAMESPACE}, spec: {replicaCount: 6}}";
+    // In block style, since some versions of kubectl take whatever starts with a brace for JSON.
+    let manifest = "
+        apiVersion: $GROUP/v1
+        kind: App
+        metadata: {name: one, namespace: $NAMESPACE}
+        spec: {replicaCount: 6}
+        ";
     app.project.write("bad.yaml", manifest);
-    let mut kubectl = std::process::Command::new("kubectl");
-    kubectl.env("PATH", app.ns.plane.search_path()).env("KUBECONFIG", app.ns.plane.operator_kubeconfig());
-    let output = kubectl
-        .env("HOME", app.project.root())
-        .args(["apply", "--validate=false", "-f"])
-        .arg(app.project.path("bad.yaml"))
-        .output();
+    let mut kubectl = app.ns.plane.kubectl();
+    kubectl.env("HOME", app.project.root());
+    let output = kubectl.args(["apply", "--validate=false", "-f"]).arg(app.project.path("bad.yaml")).output();
     assert_mentions(
         &String::from_utf8_lossy(&output.unwrap().stderr),
         &[r#"The App "one" is invalid: spec: 6 replicas are too many"#],

@@ -80,10 +80,22 @@ impl Plane {
         &self.folder
     }
 
-    /// A `PATH` on which the plane's `kubectl` is found.
+    /// A `PATH` on which the plane's `kubectl` comes before any of the machine's.
     pub fn search_path(&self) -> OsString {
         let inherited = std::env::var_os("PATH").unwrap();
-        std::env::join_paths(std::env::split_paths(&inherited).chain([self.folder.join("bin")])).unwrap()
+        std::env::join_paths([self.bin()].into_iter().chain(std::env::split_paths(&inherited))).unwrap()
+    }
+
+    /// Holds only the `kubectl` that came with the API server.
+    pub fn bin(&self) -> PathBuf {
+        self.folder.join("bin")
+    }
+
+    /// That `kubectl`, as the operator, and with none of the user's settings.
+    pub fn kubectl(&self) -> Command {
+        let mut command = Command::new(self.bin().join("kubectl"));
+        command.env_clear().env("HOME", &self.folder).env("KUBECONFIG", self.operator_kubeconfig());
+        command
     }
 
     pub fn server(&self) -> &str {
