@@ -183,7 +183,8 @@ fn what_is_not_an_object_is_refused_by_name() {
 
 #[test]
 fn kustomize_builds_a_folder() {
-    let (_ns, project) = scene();
+    let (ns, project) = scene();
+    let project = project.env("PATH", ns.plane.bin());
     project.write("base/kustomization.yaml", "{namePrefix: new-, resources: [a.yaml]}");
     project.write("base/a.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}");
     assert_eq!(

@@ -26,7 +26,7 @@ pub fn folders() -> &'static [PathBuf] {
         let lock = File::create(home().join("lock")).unwrap();
         lock.lock().unwrap();
         for (name, debian, forge) in NEEDS {
-            if find(name, &candidates()).is_none() {
+            if is_wanted(name) {
                 install(name, debian, forge);
             }
         }
@@ -85,6 +85,15 @@ fn candidates() -> Vec<PathBuf> {
 
 fn find(name: &str, first: &[PathBuf]) -> Option<PathBuf> {
     first.iter().cloned().chain(inherited()).map(|folder| folder.join(name)).find(|path| path.is_file())
+}
+
+/// Whether `name` is to be installed. Versions of `helm` differ too much for the tests to take the machine's own,
+/// unless there is no way to get another.
+fn is_wanted(name: &str) -> bool {
+    if name == "helm" && conda::MANAGERS.iter().any(|manager| find(manager, &[]).is_some()) {
+        return !candidates().iter().any(|folder| folder.join(name).is_file());
+    }
+    find(name, &candidates()).is_none()
 }
 
 fn install(name: &str, debian: &[&str], forge: &[&str]) {
