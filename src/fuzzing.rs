@@ -4,6 +4,7 @@ use std::any::Any;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
+use crate::caveats::Caveats;
 use crate::diagnostic::Source;
 use crate::secrets::Secrets;
 use crate::settings::Settings;
@@ -54,6 +55,7 @@ pub fn key_value(text: &str) {
 struct Sealed {
     variables: Map,
     secrets: Secrets,
+    caveats: Caveats,
 }
 
 impl Sealed {
@@ -61,7 +63,7 @@ impl Sealed {
         let variables = "{'n': 3, 'f': -1.5, 's': 'é a-b', 'z': None, 'l': [2, 'a', [1]], 'v': '{{ n }}{{ u }}', \
                          'd': {'a': [{'k': 1, 's': 'x'}, {'k': 2.5}], 'b': {'c': True}}}";
         let variables = literal::parse(variables).and_then(|value| value.as_map().cloned()).expect("it is a mapping");
-        Sealed { variables, secrets: Secrets::default() }
+        Sealed { variables, secrets: Secrets::default(), caveats: Caveats::default() }
     }
 }
 
@@ -104,6 +106,10 @@ impl Host for Sealed {
 
     fn secrets(&self) -> &Secrets {
         &self.secrets
+    }
+
+    fn caveats(&self) -> &Caveats {
+        &self.caveats
     }
 
     fn services(&self) -> &dyn Any {

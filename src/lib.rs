@@ -3,17 +3,20 @@
 //! The product is the command line; [`main`] is the whole Rust API. `docs/architecture.md` is the map.
 
 // One group a layer: a module uses only those listed before it.
+mod caveats;
 mod diagnostic;
 mod disk;
 mod expand;
+mod isolation;
 mod process;
 mod qualified;
-mod secrets;
+mod supervisor;
 mod value;
 mod wording;
 
 mod fetch;
 mod key_value;
+mod secrets;
 mod settings;
 
 mod variables;

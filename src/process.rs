@@ -183,8 +183,3 @@ fn reap_until_ours() -> bool {
     }
     true
 }
-
-/// Waits for `future` from synchronous code (a lookup, a script), without stalling the runtime's other work.
-pub fn block_on<F: Future>(future: F) -> F::Output {
-    tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(future))
-}

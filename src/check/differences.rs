@@ -30,7 +30,7 @@ pub(super) fn of_watch(watch: &Watch, findings: &mut Findings) {
             Some("`markUnsafe: false`"),
         );
     }
-    if watch.requeue_on_change {
+    if watch.requeue_on_change != Some(false) {
         differs(
             findings,
             "requeue",

@@ -82,7 +82,7 @@ impl Cluster {
 
     /// Sends `request` past the cache, with a deadline and a few retries where they are safe.
     pub async fn send(&self, request: Request) -> Result<Value, Error> {
-        Ok(serde_json::from_str(&self.transport.send(&request, None).await?.body)?)
+        Ok(Value::from_api_json(&self.transport.send(&request, None).await?.body)?)
     }
 
     /// Copies a response that may be of any length, such as a log, to `sink`.
@@ -198,7 +198,7 @@ impl Cluster {
         }
         self.lessons.learn(write, &reply);
         let reply = reply?;
-        let object: Value = serde_json::from_str(&reply.body)?;
+        let object = Value::from_api_json(&reply.body)?;
         if !write.dry_run {
             self.note_definition(&write.object, write.verb == Verb::Delete);
         }

@@ -68,7 +68,7 @@ impl Credentials {
             // In a task of its own, so that a caller that is busy or gives up does not hold up the others.
             Credentials::Plugin(plugin) => {
                 let client = within_deadline(plugin.clone().client(refused.cloned()));
-                plugin.factory.runtime.spawn(client).await.map_err(Error::config)?
+                tokio::spawn(client).await.map_err(Error::config)?
             }
         }
     }

@@ -153,7 +153,7 @@ impl Discovery {
             *state = State::default();
         }
         let (transport, request) = (self.transport.clone(), Request::get(&path));
-        let task = self.transport.runtime().spawn(async move {
+        let task = tokio::spawn(async move {
             let reply = optional(transport.send(&request, None).await)?;
             Ok(reply.map(|reply| serde_json::from_str(&reply.body)).transpose()?.unwrap_or_default())
         });

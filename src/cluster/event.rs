@@ -15,9 +15,9 @@ impl Snapshot {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
-    /// Parses the object, anew on each call. One that is nested too deeply is an error.
+    /// Parses the object, anew on each call.
     pub fn value(&self) -> Result<Value, Error> {
-        Ok(serde_json::from_str(&self.0)?)
+        Ok(Value::from_api_json(&self.0)?)
     }
 }
 
@@ -34,7 +34,8 @@ pub enum Event {
     /// repeated as not `own`.
     Primary { object: ObjectRef, old: Option<Snapshot>, new: Option<Snapshot>, own: bool },
     /// Something happened to an object that matters to the resource `namespace`/`name`, which may be gone.
-    Dependent { namespace: Text, name: Text, object: ObjectRef, cause: Cause },
+    /// If the object has gone, `last_seen` is how it was.
+    Dependent { namespace: Text, name: Text, object: ObjectRef, cause: Cause, last_seen: Option<Snapshot> },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,22 +1,29 @@
 //! Whether an object is healthy: kstatus's rules, made stricter where those are lenient.
 //!
-//! A Job is healthy only once complete. A failed Pod, an image that cannot be pulled and a lost claim are failures.
-//! Everything here is a pure function of the objects given.
+//! A Job is healthy only once complete. A failed Pod and a lost claim are failures, and so is a container that has
+//! long been unable to start. Everything here is a pure function of the objects given.
+
+use jiff::{SignedDuration, Timestamp};
 
 use super::{Kind, Selector};
 use crate::value::Value;
 
-/// Reasons for a waiting container that do not pass by themselves.
-const STUCK: [&str; 8] = [
+/// Reasons for a waiting container that only an edit can mend.
+const HOPELESS: [&str; 2] = ["ErrImageNeverPull", "InvalidImageName"];
+/// Those that may pass: a registry comes back, a database finishes starting, a Secret appears.
+const STUCK: [&str; 6] = [
     "CrashLoopBackOff",
     "CreateContainerConfigError",
     "CreateContainerError",
-    "ErrImageNeverPull",
     "ErrImagePull",
     "ImagePullBackOff",
-    "InvalidImageName",
     "RunContainerError",
 ];
+/// How long a stuck container has to recover.
+const STUCK_FOR: SignedDuration = SignedDuration::from_mins(5);
+/// The kubelet's back-off takes as long for this many restarts. A Pod that is ready for a moment at each has no time
+/// that would tell.
+const STUCK_AFTER_RESTARTS: i64 = 5;
 
 /// Later is worse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,17 +37,23 @@ pub enum Severity {
 pub struct Trouble {
     pub severity: Severity,
     pub message: String,
+    /// When it becomes a failure, if it lasts.
+    pub fails_at: Option<Timestamp>,
 }
 
 pub type Health = Result<(), Trouble>;
 
 impl Trouble {
     pub fn progressing(message: impl Into<String>) -> Trouble {
-        Trouble { severity: Severity::Progressing, message: message.into() }
+        Trouble { severity: Severity::Progressing, message: message.into(), fails_at: None }
     }
 
-    fn failed(message: impl Into<String>) -> Trouble {
-        Trouble { severity: Severity::Failed, message: message.into() }
+    pub fn severity_at(&self, now: Timestamp) -> Severity {
+        if self.fails_at.is_some_and(|time| time <= now) { Severity::Failed } else { self.severity }
+    }
+
+    pub fn failed(message: impl Into<String>) -> Trouble {
+        Trouble { severity: Severity::Failed, message: message.into(), fails_at: None }
     }
 }
 
@@ -85,18 +98,39 @@ pub fn pod_selector(kind: &Kind, object: &Value) -> Option<Selector> {
 pub fn with_pods(workload: Trouble, pods: &[Value]) -> Trouble {
     let staying = pods.iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_null());
     let reasons = staying.filter_map(|pod| {
-        let (severity, reason) = match stuck_container(pod) {
-            Some(reason) => (Severity::Failed, reason),
-            None => (Severity::Progressing, pod_failure(pod).or_else(|| unschedulable(pod))?),
-        };
-        let metadata = &pod["metadata"];
-        Some((severity, metadata["creationTimestamp"].as_str(), metadata["name"].as_str()?, reason))
+        let ended = || pod_failure(pod).or_else(|| unschedulable(pod)).map(Trouble::progressing);
+        Some((&pod["metadata"], stuck_container(pod).or_else(ended)?))
     });
-    let Some((severity, _, name, reason)) = reasons.max() else { return workload };
+    let worst = reasons.max_by_key(|(metadata, trouble)| {
+        let (soonest, newest) = (trouble.fails_at.map(std::cmp::Reverse), metadata["creationTimestamp"].as_str());
+        (trouble.severity, soonest, newest, metadata["name"].as_str())
+    });
+    let Some((metadata, trouble)) = worst else { return workload };
     Trouble {
-        severity: severity.max(workload.severity),
-        message: format!("{}; Pod {name}: {reason}", workload.message),
+        severity: trouble.severity.max(workload.severity),
+        message: format!("{}; Pod {}: {}", workload.message, metadata["name"], trouble.message),
+        fails_at: trouble.fails_at,
     }
+}
+
+/// How a Job or a Pod has ended. `None` for one that has not, and for kinds that never do.
+pub fn ending(kind: &Kind, object: &Value) -> Option<Health> {
+    if kind.is("", "Pod") {
+        return pod_failure(object)
+            .map(|reason| Err(Trouble::failed(reason)))
+            .or((phase(object) == "Succeeded").then_some(Ok(())));
+    }
+    let health = kind.is("batch", "Job").then(|| job(object))?;
+    Some(health).filter(|health| health.as_ref().err().is_none_or(|trouble| trouble.severity == Severity::Failed))
+}
+
+/// The StorageClass of a claim that no Pod has asked for. If that class binds on first use, the claim is as declared.
+pub fn class_of_unused_claim<'a>(kind: &Kind, object: &'a Value) -> Option<&'a str> {
+    let is_unused = kind.is("", "PersistentVolumeClaim")
+        && phase(object) == "Pending"
+        && object["metadata"]["deletionTimestamp"].is_null()
+        && object["metadata"]["annotations"].get("volume.kubernetes.io/selected-node").is_none();
+    object["spec"]["storageClassName"].as_str().filter(|class| is_unused && !class.is_empty())
 }
 
 fn deployment(object: &Value) -> Health {
@@ -151,8 +185,8 @@ fn job(object: &Value) -> Health {
 }
 
 fn pod(object: &Value) -> Health {
-    if let Some(reason) = pod_failure(object).or_else(|| stuck_container(object)) {
-        return Err(Trouble::failed(reason));
+    if let Some(trouble) = pod_failure(object).map(Trouble::failed).or_else(|| stuck_container(object)) {
+        return Err(trouble);
     }
     if object["status"]["phase"] == "Succeeded" || condition_that_is(object, "Ready", "True").is_some() {
         return Ok(());
@@ -236,11 +270,24 @@ fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
     pod["status"]["initContainerStatuses"].items().chain(pod["status"]["containerStatuses"].items())
 }
 
-fn stuck_container(pod: &Value) -> Option<String> {
+fn stuck_container(pod: &Value) -> Option<Trouble> {
     containers(pod).find_map(|container| {
         let waiting = &container["state"]["waiting"];
-        let is_stuck = STUCK.contains(&waiting["reason"].as_str()?);
-        is_stuck.then(|| format!("container {}: {}", container["name"], explanation(waiting)))
+        let reason = waiting["reason"].as_str().filter(|reason| STUCK.contains(reason) || HOPELESS.contains(reason))?;
+        let message = format!("container {}: {}", container["name"], explanation(waiting));
+        let is_crashing =
+            reason == "CrashLoopBackOff" && container["restartCount"].as_i64() >= Some(STUCK_AFTER_RESTARTS);
+        if is_crashing || HOPELESS.contains(&reason) {
+            return Some(Trouble::failed(message));
+        }
+        let unready = condition_that_is(pod, "Ready", "False").unwrap_or(&Value::Null);
+        let times =
+            [&unready["lastTransitionTime"], &pod["status"]["startTime"], &pod["metadata"]["creationTimestamp"]];
+        let since = times.into_iter().find_map(|time| time.as_str()?.parse::<Timestamp>().ok());
+        Some(Trouble {
+            fails_at: since.and_then(|since| since.checked_add(STUCK_FOR).ok()),
+            ..Trouble::progressing(message)
+        })
     })
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use http::StatusCode;
 use parking_lot::RwLock;
@@ -18,6 +19,7 @@ pub struct Lessons {
     without_strategic_merge: RwLock<HashSet<Arc<Kind>>>,
     /// By API version, kind and field.
     stray_fields: RwLock<HashSet<[Text; 3]>>,
+    schema_changes: AtomicU64,
 }
 
 impl Lessons {
@@ -55,6 +57,12 @@ impl Lessons {
     /// A kind may have been defined anew, with more fields.
     pub(super) fn forget_fields(&self) {
         self.stray_fields.write().clear();
+        self.schema_changes.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// How often that has happened.
+    pub(super) fn schema_changes(&self) -> u64 {
+        self.schema_changes.load(Ordering::Relaxed)
     }
 }
 

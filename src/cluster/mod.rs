@@ -13,6 +13,8 @@ mod exec;
 pub mod health;
 mod kind;
 mod lessons;
+pub mod marks;
+mod metadata;
 mod ownership;
 mod pool;
 mod proxy;
@@ -23,6 +25,7 @@ mod transport;
 
 pub use cache::digest;
 pub use connection::{Cluster, Options, Written, ambient_config};
+pub use discovery::Group;
 pub use error::{Error, optional};
 pub use event::{Cause, Event, Snapshot};
 pub use exec::{Exec, Exit};
@@ -30,7 +33,7 @@ pub use kind::{Filter, Kind, ObjectRef, Query, group_of};
 pub use ownership::Owner;
 pub use request::{Request, Verb, Write};
 pub use selector::Selector;
-pub use session::{HOLD_FINALIZER, Journal, Policy, Session, StandIn};
+pub use session::{Access, Journal, Policy, Session, StandIn};
 pub use transport::RequestHook;
 
 /// The annotation in which a client-side apply records itself.

@@ -42,8 +42,13 @@ impl Owner {
             && object.kind.is(group_of(&self.api_version), &self.kind)
     }
 
+    /// Whether a dependent in this namespace, which is empty if it is cluster-scoped, can have an owner reference.
+    pub fn can_reference(&self, dependent_namespace: &str) -> bool {
+        self.namespace.is_empty() || self.namespace.as_str() == dependent_namespace
+    }
+
     pub(super) fn stamp(&self, dependent_namespace: &str) -> Stamp<'_> {
-        if self.namespace.is_empty() || self.namespace.as_str() == dependent_namespace {
+        if self.can_reference(dependent_namespace) {
             return Stamp::Reference(self);
         }
         Stamp::Annotations([

@@ -25,9 +25,7 @@ use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use kube::client::{Body, ConfigExt};
 use parking_lot::Mutex;
 use tokio::net::TcpStream;
-use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio_util::task::AbortOnDropHandle;
 use tower::util::BoxCloneSyncService;
 use tower::{BoxError, ServiceExt};
 
@@ -56,8 +54,6 @@ type Client = legacy::Client<HttpsConnector<Dialer>, Body>;
 /// Makes the clients of one cluster: one, or one for each credential that an exec plugin gives.
 #[derive(Clone)]
 pub(super) struct ClientFactory {
-    /// Where connections are served, whichever runtime sends a request: a busy role must not hold up their pings.
-    pub runtime: Handle,
     is_http1: Arc<AtomicBool>,
 }
 
@@ -73,11 +69,10 @@ struct Pool {
 }
 
 impl ClientFactory {
-    /// Captures the current runtime.
     pub fn new(config: &kube::Config) -> ClientFactory {
         let is_disabled = std::env::var_os("DISABLE_HTTP2").is_some_and(|value| !value.is_empty());
         let is_http1 = is_disabled || config.cluster_url.scheme() != Some(&Scheme::HTTPS);
-        ClientFactory { runtime: Handle::current(), is_http1: Arc::new(is_http1.into()) }
+        ClientFactory { is_http1: Arc::new(is_http1.into()) }
     }
 
     /// Whether the server is known to speak only HTTP/1.1.
@@ -87,17 +82,13 @@ impl ClientFactory {
 
     /// A client with connections of its own. Unlike kube's default one, it does not retry for minutes.
     pub fn build(&self, config: &kube::Config) -> Result<kube::Client, Error> {
-        let (pool, runtime) = (Arc::new(Pool::new(config, self.is_http1.clone())?), self.runtime.clone());
-        let connections = tower::service_fn(move |request| {
-            let exchange = AbortOnDropHandle::new(runtime.spawn(pool.clone().send(request)));
-            async { exchange.await? }
-        });
+        let pool = Arc::new(Pool::new(config, self.is_http1.clone())?);
+        let connections = tower::service_fn(move |request| pool.clone().send(request));
         let service = tower::ServiceBuilder::new()
             .layer(config.base_uri_layer())
             .option_layer(config.auth_layer().map_err(Error::config)?)
             .layer(config.extra_headers_layer().map_err(Error::config)?)
             .service(connections);
-        let _context = self.runtime.enter();
         Ok(kube::Client::new(service, &config.default_namespace))
     }
 }

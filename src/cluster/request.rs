@@ -10,6 +10,7 @@ use crate::value::Value;
 pub struct Request {
     pub(super) method: Method,
     pub(super) url: String,
+    pub(super) accept: &'static str,
     pub(super) body: Option<(&'static str, Bytes)>,
     /// Whether sending it twice does no more than sending it once.
     pub(super) repeatable: bool,
@@ -17,7 +18,7 @@ pub struct Request {
 
 impl Request {
     pub fn get(path: impl Into<String>) -> Request {
-        Request { method: Method::GET, url: path.into(), body: None, repeatable: true }
+        Request { method: Method::GET, url: path.into(), accept: "application/json, */*", body: None, repeatable: true }
     }
 
     /// Adds a query parameter, unless `value` is empty.
@@ -94,7 +95,8 @@ impl Write {
         }
         let body = (!body.is_null()).then(|| (media_type, body.to_compact_json().into()));
         let repeatable = self.dry_run || !matches!(self.verb, Verb::Create | Verb::JsonPatch | Verb::Delete);
-        let request = Request { method, url, body, repeatable }.query("dryRun", if self.dry_run { "All" } else { "" });
+        let request = Request { method, body, repeatable, ..Request::get(url) }
+            .query("dryRun", if self.dry_run { "All" } else { "" });
         Ok(match &self.verb {
             Verb::Apply { manager, force } => request.query("fieldManager", manager).query("force", &force.to_string()),
             _ => request,

@@ -10,7 +10,6 @@ use http::{HeaderMap, HeaderValue, Method, Response, StatusCode};
 use kube::client::Body;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tokio::runtime::Handle;
 
 use super::credentials::Credentials;
 use super::pool::{ClientFactory, HTTP1_IDLE_TIMEOUT, duplicate};
@@ -110,11 +109,6 @@ impl Transport {
         let factory = ClientFactory::new(&config);
         let credentials = Credentials::new(config, &factory)?;
         Ok(Transport { credentials, factory, host, on_request, dry_runs_only: AtomicBool::new(false) })
-    }
-
-    /// The runtime on which the cluster was made. What outlives a request belongs there, away from the roles.
-    pub fn runtime(&self) -> &Handle {
-        &self.factory.runtime
     }
 
     /// Sends `request`, and returns as soon as the response's head is there, whatever its status. It takes effect
@@ -237,7 +231,7 @@ fn to_http(request: &Request) -> Result<http::Request<Body>, Error> {
     let head = http::Request::builder()
         .method(&request.method)
         .uri(&request.url)
-        .header(ACCEPT, HeaderValue::from_static("application/json, */*"))
+        .header(ACCEPT, HeaderValue::from_static(request.accept))
         .header(USER_AGENT, HeaderValue::from_static(concat!("understudy/", env!("CARGO_PKG_VERSION"))));
     let built = match &request.body {
         Some((media_type, bytes)) => head.header(CONTENT_TYPE, *media_type).body(bytes.clone().into()),

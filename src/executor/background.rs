@@ -10,7 +10,9 @@ use futures::future::BoxFuture;
 use super::call::{complete, timed_out};
 use super::fault::Fault;
 use super::task::TaskRun;
+use crate::caveats::Caveats;
 use crate::diagnostic::Diagnostic;
+use crate::isolation;
 use crate::modules::{Action, Call, Failure, Jobs, Outcome, Scope, Services};
 use crate::secrets::Secrets;
 use crate::template::{Engine, Error, Host, Outside};
@@ -29,6 +31,9 @@ impl TaskRun<'_, '_> {
         let progress = |finished: i32| map! { "ansible_job_id" => &id, "started" => 1, "finished" => finished };
         if self.scope.count(&self.task.poll).await? == Some(0) {
             self.detach(action.clone(), call, limit, &id);
+            // The job may yet declare anything, after the run has ended.
+            self.scope.caveats().note_incomplete();
+            self.scope.caveats().note_unrepeatable("started a job in the background");
             let mut result = progress(0);
             result.update(&map! { "failed" => 0, "changed" => true });
             return Ok(Ok(result.into()));
@@ -52,7 +57,7 @@ impl TaskRun<'_, '_> {
         };
         let (args, environment, name) = (call.args.clone(), call.environment.clone(), self.task.action_name.clone());
         let Call { check_mode, diff_mode, verbosity, .. } = *call;
-        tokio::spawn(async move {
+        let work = async move {
             let call = Call {
                 args,
                 check_mode,
@@ -63,11 +68,12 @@ impl TaskRun<'_, '_> {
                 services: &scope.services,
             };
             let outcome =
-                tokio::time::timeout(limit, action.run(&call)).await.unwrap_or_else(|_| Err(timed_out(&name, limit)));
+                isolation::timeout(limit, action.run(&call)).await.unwrap_or_else(|| Err(timed_out(&name, limit)));
             let mut result = outcome.map_or_else(Failure::into_result, |outcome| outcome.result);
             complete(&mut result);
             job.get_or_init(|| result);
-        });
+        };
+        tokio::spawn(isolation::run(work, Default::default()));
     }
 }
 
@@ -123,6 +129,10 @@ impl Host for Detached {
 
     fn secrets(&self) -> &Secrets {
         &self.services.secrets
+    }
+
+    fn caveats(&self) -> &Caveats {
+        &self.services.cluster.caveats
     }
 
     fn services(&self) -> &dyn Any {

@@ -13,6 +13,7 @@ use crate::diagnostic::Diagnostic;
 use crate::modules::control::{INCLUDE_VARS, SET_FACT};
 use crate::modules::{Action, Call, Failure, Outcome};
 use crate::playbook::ModuleCall;
+use crate::template::Host;
 use crate::value::{Map, Value, map};
 
 const DEFAULT_RETRIES: u32 = 3;
@@ -137,13 +138,20 @@ impl TaskRun<'_, '_> {
         work: impl Future<Output = Result<Outcome, Failure>>,
     ) -> Result<Outcome, Failure> {
         let Some(limit) = limit.filter(|limit| !limit.is_zero()) else { return work.await };
-        tokio::time::timeout(limit, work).await.unwrap_or_else(|_| Err(timed_out(&self.task.action_name, limit)))
+        let began = Instant::now();
+        match crate::isolation::timeout(limit, work).await {
+            Some(outcome) if outcome.is_ok() || began.elapsed() < limit => outcome,
+            _ => {
+                self.scope.caveats().note_unrepeatable("stopped a task midway");
+                Err(timed_out(&self.task.action_name, limit))
+            }
+        }
     }
 
     fn done_from(&self, action: &Action, outcome: Result<Outcome, Failure>, arguments: &Map) -> (Done, Outdated) {
         let (mut done, outdated) = match outcome {
-            Ok(Outcome { result, changes, requeue_after, outdated }) => {
-                (Done { result, changes, requeue_after, ..Done::default() }, outdated)
+            Ok(Outcome { result, changes, requeue_after, outdated, is_opaque }) => {
+                (Done { result, changes, requeue_after, is_opaque, ..Done::default() }, outdated)
             }
             Err(mut failure) => {
                 let changes = std::mem::take(&mut failure.changes);
@@ -177,7 +185,25 @@ impl TaskRun<'_, '_> {
         if !(task.changed_when.is_empty() && task.failed_when.is_empty()) {
             self.show(&done);
         }
+        if done.is_opaque {
+            self.note_opaque(&mut done);
+        }
         Ok(done)
+    }
+
+    /// A program counts as changed whatever it did, unless a `changed_when` looks at its result. Such a change is no
+    /// evidence that anything is still to settle, and nothing says that it would not happen again.
+    fn note_opaque(&self, done: &mut Done) {
+        let caveats = self.scope.caveats();
+        let is_unconditional = self.task.changed_when.iter().all(|it| it.value.raw().to_flag() == Some(true));
+        if is_unconditional && done.result["changed"].is_truthy() {
+            caveats.note_unrepeatable("ran a command that counts as changed whatever it does");
+            done.declared_changed = false;
+        }
+        if self.task.register.is_some() {
+            caveats.note_volatile_read();
+            caveats.note_volatile_text(done.result["stdout"].as_str().unwrap_or_default());
+        }
     }
 
     async fn overrule(&self, done: &mut Done) -> Result<(), Fault> {
@@ -189,6 +215,9 @@ impl TaskRun<'_, '_> {
         }
         let Some(first) = task.failed_when.first() else { return Ok(()) };
         let has_failed = scope.all_hold(&task.failed_when).await?;
+        if done.error.is_some() && !has_failed {
+            scope.caveats().note_incomplete();
+        }
         done.result.update(&map! { "failed" => has_failed, "failed_when_result" => has_failed });
         let own = || {
             (

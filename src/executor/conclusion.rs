@@ -55,6 +55,9 @@ impl TaskRun<'_, '_> {
                 self.report(Done { changes: done.changes, ..Done::skipped(reason, Map::new()) }, Status::Skipped);
             return (Flow::Abandoned, Retirement { report: Some(report), count: 1, ..Retirement::default() });
         }
+        if matches!(status, Status::Failed | Status::Ignored | Status::Rescued) {
+            self.scope.run.services.cluster.caveats.note_incomplete();
+        }
         let retirement = Retirement {
             count: 1,
             written: self.written(&mut done, status),

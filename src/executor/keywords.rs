@@ -145,7 +145,12 @@ impl Scope<'_, '_> {
                 self.templating(|engine, host| engine.render_value(&written, host)).await.unwrap_or(written.clone());
             tags.extend(rendered.items().chain([&rendered]).filter_map(Value::as_str).map(Text::from));
         }
-        selects(self.run.options, &tags)
+        let is_selected = selects(self.run.options, &tags);
+        // A task tagged `never` is not part of a whole run.
+        if !is_selected && selects(&Options::default(), &tags) {
+            self.run.services.cluster.caveats.note_incomplete();
+        }
+        is_selected
     }
 }
 

@@ -1,9 +1,11 @@
 //! What a run tells: events in the written order while it lasts, and a report at its end.
 
+use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
 use crate::diagnostic::{Diagnostic, Place};
 use crate::modules::Change;
+use crate::secrets::Secrets;
 use crate::value::{Map, Text, Value};
 
 /// Hears of a run as its tasks retire. Text in events is not masked: pass what is printed through `Secrets::mask`.
@@ -22,6 +24,21 @@ pub struct TaskName {
     pub name: Text,
     pub role: Option<Text>,
     pub place: Place,
+}
+
+impl TaskName {
+    /// Whether the name stands in the role's file as it is, and so is nobody's secret.
+    pub fn is_literal(&self) -> bool {
+        self.place.source.text.contains(self.name.as_str())
+    }
+
+    /// The name, fit to be shown.
+    pub fn masked(&self, secrets: &Secrets) -> Cow<'_, str> {
+        match secrets.mask(&self.name) {
+            Cow::Owned(masked) if !self.is_literal() => masked.into(),
+            _ => self.name.as_str().into(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

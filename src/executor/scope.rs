@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 
 use super::ledger::{Ledger, Need, Position, Verdict};
 use super::{Frame, Run, magic};
+use crate::caveats::Caveats;
 use crate::diagnostic::Diagnostic;
 use crate::graph::{Footprint, Objects};
 use crate::modules::{self, Jobs};
@@ -19,7 +20,7 @@ use crate::playbook::Context;
 use crate::secrets::Secrets;
 use crate::template::{Engine, Error, ErrorKind, Host, Outside};
 use crate::value::{Map, Text, Value};
-use crate::variables;
+use crate::{isolation, variables};
 
 pub(super) struct Scope<'a, 'r> {
     pub run: &'a Run<'r>,
@@ -32,6 +33,8 @@ pub(super) struct Scope<'a, 'r> {
     /// Time spent waiting for earlier tasks, which is no part of this one's duration.
     pub held_back: Mutex<Duration>,
     is_abandoned: AtomicBool,
+    /// The task's `timeout`, which also holds for each of its renders.
+    pub timeout: Mutex<Option<Duration>>,
     search_path: OnceLock<Vec<PathBuf>>,
 }
 
@@ -55,6 +58,7 @@ impl<'a, 'r> Scope<'a, 'r> {
             blocked_on: Mutex::default(),
             held_back: Mutex::default(),
             is_abandoned,
+            timeout: Mutex::default(),
             search_path: OnceLock::new(),
         }
     }
@@ -76,7 +80,13 @@ impl<'a, 'r> Scope<'a, 'r> {
     }
 
     pub async fn templating<T>(&self, render: impl Fn(&Engine, &dyn Host) -> Result<T, Error>) -> Result<T, Error> {
-        (self as &dyn modules::Scope).templating(render).await
+        let limit = *self.timeout.lock();
+        let in_time = |engine: &Engine, host: &dyn Host| {
+            isolation::with_timeout(limit, || {
+                render(engine, host).and_then(|done| Ok(isolation::check().map(|()| done)?))
+            })
+        };
+        (self as &dyn modules::Scope).templating(in_time).await
     }
 
     fn require(&self, ledger: &Ledger<'_>, need: impl FnOnce() -> Need) -> Result<(), Error> {
@@ -135,6 +145,9 @@ impl<'a, 'r> Scope<'a, 'r> {
         let ledger = self.run.ledger.lock();
         if let Some(fixed) = magic::fixed(self, &ledger.state, name) {
             return Ok(Some(fixed));
+        }
+        if matches!(name, "ansible_date_time" | "ansible_facts") {
+            self.caveats().note_volatile_read();
         }
         let merges = self.run.loader.settings().merge_hashes;
         let mut above = self.above_facts(view).filter_map(|layer| layer.get(name)).peekable();
@@ -204,6 +217,9 @@ impl Host for Scope<'_, '_> {
         if self.run.options.read_only && matches!(what, Outside::Anything) {
             return Err(Error::failed("this run is read-only, and a lookup or a Python plugin in it may write"));
         }
+        if matches!(what, Outside::Clock | Outside::Anything) {
+            self.caveats().note_volatile_read();
+        }
         let footprint = || match what {
             Outside::Clock => Footprint { waits: true, ..Footprint::default() },
             Outside::Files => Footprint::reading_files(),
@@ -243,6 +259,10 @@ impl Host for Scope<'_, '_> {
 
     fn secrets(&self) -> &Secrets {
         &self.run.services.secrets
+    }
+
+    fn caveats(&self) -> &Caveats {
+        &self.run.services.cluster.caveats
     }
 
     fn services(&self) -> &dyn Any {

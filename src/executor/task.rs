@@ -9,8 +9,10 @@ use super::scope::Scope;
 use super::state::{Retirement, Written};
 use super::{Flow, Frame, Run, Status};
 use crate::graph::Footprint;
+use crate::isolation::{self, Interrupted};
 use crate::modules::Change;
 use crate::playbook::{Meta, Task, TaskAction};
+use crate::template::Host;
 use crate::value::{Map, Text, Value, map};
 
 /// The outcome of a task, or of one item of its loop.
@@ -23,6 +25,8 @@ pub(super) struct Done {
     pub changes: Vec<Change>,
     /// Its own `changed_when` held.
     pub declared_changed: bool,
+    /// See [`crate::modules::Outcome::is_opaque`].
+    pub is_opaque: bool,
     pub requeue_after: Option<Duration>,
     pub is_hidden: bool,
     /// It failed before its module could answer, which leaves the remaining items untried.
@@ -111,8 +115,13 @@ impl TaskRun<'_, '_> {
     }
 
     pub async fn item(&self) -> Done {
-        // Tasks that never wait would otherwise keep other runs, and this one's time limit, off the thread.
-        tokio::task::coop::consume_budget().await;
+        if isolation::check() == Err(Interrupted::Run) {
+            // The run is about to be dropped, and not even a `rescue` is to start.
+            std::future::pending::<()>().await;
+        }
+        // A wrong value is reported where the module is called.
+        let timeout = self.scope.seconds(&self.task.context.keywords.timeout).await.ok().flatten();
+        *self.scope.timeout.lock() = timeout.filter(|limit| !limit.is_zero());
         self.foresight().inspect(|foresight| foresight.begin_item());
         let done = self.unless_skipped().await.unwrap_or_else(|fault| Done { ends_loop: true, ..fault.into() });
         let is_hidden =
@@ -154,6 +163,9 @@ impl TaskRun<'_, '_> {
         }
         if done.error.is_some() || self.wait_for(Need::World(Footprint::unknown())).await.is_err() {
             return self.conclude(done).await;
+        }
+        if matches!(meta, Meta::EndRole | Meta::EndPlay) {
+            self.scope.caveats().note_incomplete();
         }
         let flow = match meta {
             Meta::FlushHandlers => run.flush_handlers(frame, position).await,

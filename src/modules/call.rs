@@ -33,7 +33,8 @@ impl dyn Scope + '_ {
         loop {
             match render(self.engine(), self) {
                 Err(error) if error.kind == ErrorKind::Blocked => {}
-                done => return done,
+                // A template may have caught the interruption, and gone on with half an answer.
+                done => return crate::isolation::check().map_err(Into::into).and(done),
             }
             self.unblocked().await?;
         }

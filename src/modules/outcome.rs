@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 
+use crate::isolation::Interrupted;
 use crate::template;
 use crate::value::Map;
 
@@ -16,6 +17,8 @@ pub struct Change {
     pub verb: &'static str,
     /// The paths that differ, such as `data.tls.key`. Never their values.
     pub fields: Vec<String>,
+    /// A digest of those paths' new values, which tells a repeated change from a further one.
+    pub values: u64,
 }
 
 #[derive(Default)]
@@ -27,6 +30,15 @@ pub struct Outcome {
     pub requeue_after: Option<Duration>,
     /// Ends when a second call might give another result, so that `until` need not sleep out its delay.
     pub outdated: Option<BoxFuture<'static, ()>>,
+    /// It ran a program whose effects, and the sources of whose output, we cannot see.
+    pub is_opaque: bool,
+}
+
+impl Outcome {
+    /// The outcome of running a program.
+    pub fn opaque(result: Map) -> Outcome {
+        Outcome { result, is_opaque: true, ..Outcome::default() }
+    }
 }
 
 impl From<Map> for Outcome {
@@ -73,5 +85,11 @@ impl Failure {
 impl From<template::Error> for Failure {
     fn from(error: template::Error) -> Failure {
         Failure { msg: error.diagnostic.message.clone(), template_error: Some(Box::new(error)), ..Failure::default() }
+    }
+}
+
+impl From<Interrupted> for Failure {
+    fn from(cause: Interrupted) -> Failure {
+        Failure::new(cause.to_string())
     }
 }

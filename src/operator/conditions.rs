@@ -6,12 +6,17 @@
 use jiff::Timestamp;
 
 use super::verdict::{Outcome, Verdict};
+use crate::cluster::group_of;
 use crate::cluster::health::{Health, Severity};
+use crate::cluster::marks::FIELD_MANAGER;
 use crate::value::{Map, Text, Value, map};
 
 /// The types that `ansible-operator` writes.
 const UPSTREAM: [&str; 3] = ["Running", "Successful", "Failure"];
 const ADDED: [&str; 4] = ["Ready", "Reconciling", "Stalled", "Converged"];
+
+/// How the field managers begin under which we, `ansible-operator`, or a role under either write a status.
+const ROLE_MANAGERS: [&str; 4] = [FIELD_MANAGER, "ansible-operator", "OpenAPI-Generator", "kubectl"];
 
 /// Every reason that we give an added type. By any other, we know that the condition is the role's.
 mod reason {
@@ -25,8 +30,10 @@ mod reason {
     pub const UNCHANGED: &str = "NothingChanged";
     pub const CHANGED: &str = "RunMadeChanges";
     pub const REPEATING: &str = "NotIdempotent";
+    pub const UNCHECKED: &str = "NotChecked";
+    pub const CONTESTED: &str = "Contested";
 
-    pub const ALL: [&str; 10] = [
+    pub const ALL: [&str; 12] = [
         HEALTHY,
         IN_PROGRESS,
         RUN_FAILED,
@@ -37,6 +44,8 @@ mod reason {
         UNCHANGED,
         CHANGED,
         REPEATING,
+        UNCHECKED,
+        CONTESTED,
     ];
 }
 
@@ -71,7 +80,7 @@ pub enum Dialect {
     Full,
     /// No reason is empty, as a schema generated from `metav1.Condition` demands.
     Standard,
-    /// Only what `ansible-operator` writes.
+    /// Only what `ansible-operator` writes. It is also for a kind that another controller owns.
     Upstream,
 }
 
@@ -109,9 +118,18 @@ impl Condition {
         Condition { kind, status, reason, message: message.to_owned() }
     }
 
+    fn status_text(&self) -> &'static str {
+        match self.status {
+            _ if self.reason == reason::UNCHECKED => "Unknown",
+            true => "True",
+            false => "False",
+        }
+    }
+
     /// Whether a resource in this state needs somebody's attention.
     pub fn is_alarming(&self) -> bool {
-        [reason::RUN_FAILED, reason::CANNOT_RUN, reason::OBJECT_FAILED, reason::REPEATING].contains(&self.reason)
+        [reason::RUN_FAILED, reason::CANNOT_RUN, reason::OBJECT_FAILED, reason::REPEATING, reason::CONTESTED]
+            .contains(&self.reason)
     }
 }
 
@@ -129,6 +147,28 @@ pub fn claimed_by_role(before: &[Text], set_now: &[Text]) -> Vec<Text> {
 pub fn started_generation(status: &Value) -> Option<i64> {
     let running = find(status, "Running")?;
     Some(running["observedGeneration"].as_i64().or(status["observedGeneration"].as_i64()).unwrap_or(0))
+}
+
+/// Whether `status` says that an object kept this generation from being ready.
+pub fn shows_object_in_trouble(status: &Value, generation: i64) -> bool {
+    find(status, "Ready").is_some_and(|ready| {
+        ready["observedGeneration"].as_i64().is_none_or(|observed| observed == generation)
+            && [reason::PROGRESSING, reason::OBJECT_FAILED].iter().any(|reason| ready["reason"] == *reason)
+    })
+}
+
+/// Whether another controller speaks for `object`, so that `Ready` and `observedGeneration` are its to write.
+pub fn has_another_controller(object: &Value) -> bool {
+    let group = group_of(object["apiVersion"].as_str().unwrap_or_default());
+    let is_kubernetes = !group.contains('.') || group.ends_with(".k8s.io");
+    let has_foreign_ready = find(&object["status"], "Ready").is_some_and(|ready| !is_ours(ready));
+    let is_by_another = |entry: &Value| {
+        let (manager, status) = (entry["manager"].as_str().unwrap_or_default(), &entry["fieldsV1"]["f:status"]);
+        !ROLE_MANAGERS.iter().any(|ours| manager.starts_with(ours))
+            && (status.get("f:observedGeneration").is_some()
+                || has_foreign_ready && status.get("f:conditions").is_some())
+    };
+    is_kubernetes || object["metadata"]["managedFields"].items().any(is_by_another)
 }
 
 pub fn shows_run_in_progress(status: &Value) -> bool {
@@ -149,7 +189,8 @@ impl Standing<'_> {
     /// `status` as it should be, or `None` if it says all that matters already.
     pub fn revise(&self, status: &Value) -> Option<Value> {
         let wanted = self.wanted(status);
-        let (mut ours, mut differs) = (Vec::new(), false);
+        let (mut ours, mut differs, stored) = (Vec::new(), false, stored_fields(status));
+        let gist = |condition: &Value| stored.iter().map(|field| condition[field].clone()).collect::<Vec<_>>();
         for kind in UPSTREAM.into_iter().chain(ADDED).filter(|kind| self.manages(kind, status)) {
             let old = find(status, kind);
             let new = match wanted.iter().find(|condition| condition.kind == kind) {
@@ -161,8 +202,12 @@ impl Standing<'_> {
         }
 
         let mut revised = status.clone();
-        let theirs = status["conditions"]
-            .items()
+        // Left there, a `Ready` that we no longer keep up would go on lying.
+        let is_left_over = |old: &Value| {
+            self.dialect == Dialect::Upstream && ADDED.iter().any(|kind| old["type"] == *kind) && is_ours(old)
+        };
+        differs |= status["conditions"].items().any(is_left_over);
+        let theirs = (status["conditions"].items().filter(|old| !is_left_over(old)))
             .filter(|old| !old["type"].as_str().is_some_and(|kind| self.manages(kind, status)));
         revised.set("conditions", theirs.cloned().chain(ours).collect::<Value>());
         // Without `Reconciling` beside it, the new generation would pass for finished.
@@ -171,7 +216,8 @@ impl Standing<'_> {
             && status["observedGeneration"].to_string() != generation.to_string()
         {
             revised.set("observedGeneration", generation);
-            differs = true;
+            // Missing from a status that we have written, it is one more field that the schema drops.
+            differs |= !status["observedGeneration"].is_null() || find(status, "Converged").is_none();
         }
         differs.then_some(revised)
     }
@@ -179,7 +225,11 @@ impl Standing<'_> {
     /// The one condition that best sums things up, for an Event.
     pub fn headline(&self) -> Condition {
         let ready = self.ready();
-        let looping = self.phase.verdict().map(converged).filter(|converged| converged.reason == reason::REPEATING);
+        let looping = self
+            .phase
+            .verdict()
+            .map(converged)
+            .filter(|it| [reason::REPEATING, reason::CONTESTED].contains(&it.reason));
         looping.filter(|_| !ready.is_alarming()).unwrap_or(ready)
     }
 
@@ -274,7 +324,7 @@ impl Standing<'_> {
     }
 
     fn entry(&self, condition: &Condition, old: Option<&Value>) -> Value {
-        let status = if condition.status { "True" } else { "False" };
+        let status = condition.status_text();
         let unmoved = old.filter(|old| old["status"] == status).and_then(|old| old.get("lastTransitionTime"));
         let needs_reason = condition.reason.is_empty() && self.dialect == Dialect::Standard;
         let mut entry = map! {
@@ -312,6 +362,8 @@ fn converged(verdict: &Verdict) -> Condition {
     match &verdict.outcome {
         Outcome::Unchanged => Condition::new("Converged", true, reason::UNCHANGED, "The last run changed nothing"),
         Outcome::Changed(what) => Condition::new("Converged", false, reason::CHANGED, what),
+        Outcome::Unchecked(what) => Condition::new("Converged", false, reason::UNCHECKED, what),
+        Outcome::Contested(what) => Condition::new("Converged", false, reason::CONTESTED, what),
         Outcome::Repeating(what) => Condition::new("Converged", false, reason::REPEATING, what),
         Outcome::Failed(_) | Outcome::CannotRun(_) => {
             Condition::new("Converged", false, reason::RUN_FAILED, "The last run failed")
@@ -332,9 +384,12 @@ fn ansible_result(verdict: &Verdict) -> Option<Map> {
     })
 }
 
-/// What is worth a write. A new `ansibleResult` alone is not, or every repeat run would make one.
-fn gist(condition: &Value) -> [&Value; 4] {
-    ["status", "reason", "message", "observedGeneration"].map(|field| &condition[field])
+/// The fields of a condition that are worth a write. A new `ansibleResult` alone is not, or every repeat run would make
+/// one. Nor is a field that the schema drops, which shows in our `Converged`, as that always has them all.
+fn stored_fields(status: &Value) -> Vec<&'static str> {
+    let sample = find(status, "Converged");
+    let fields = ["status", "reason", "message", "observedGeneration"].into_iter();
+    fields.filter(|field| sample.is_none_or(|sample| sample.get(field).is_some())).collect()
 }
 
 #[cfg(test)]

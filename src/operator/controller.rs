@@ -15,18 +15,21 @@ use tracing::{Instrument, Span};
 
 use super::Shared;
 use super::conditions::shows_run_in_progress;
-use super::marks::Marks;
+use super::inventory::{Deletion, Inventories};
 use super::metrics::WatchMetrics;
 use super::queue::{Queue, Turn};
 use super::requeue::{Next, Trigger};
-use super::resource::{Key, Resource, is_deleting};
+use super::resource::{Key, Resource, has_finalizer, is_deleting};
 use super::run::Program;
 use super::shards::Entry;
 use super::trail::Trail;
 use super::watches::Watch;
-use crate::cluster::{Cause, Error, Event, Kind, ObjectRef, Snapshot};
+use crate::cluster::{Cause, Error, Event, Kind, ObjectRef, Owner, Snapshot};
+use crate::supervisor;
 use crate::value::{Text, Value};
 
+/// What `kubectl delete --cascade=orphan` puts on an object.
+const ORPHAN_FINALIZER: &str = "orphan";
 const CHORES_AT_ONCE: usize = 16;
 /// How soon a turn that could not begin is offered again.
 const POSTPONEMENT: Duration = Duration::from_secs(1);
@@ -37,7 +40,7 @@ pub struct Controller {
     pub watch: Watch,
     pub program: Program,
     pub metrics: WatchMetrics,
-    pub marks: Arc<Marks>,
+    pub inventories: Inventories,
     pub runs: Queue<Key>,
     chores: Queue<Key>,
     /// For each resource whose chores are failing, how often in a row.
@@ -63,13 +66,13 @@ struct Streams {
 impl Controller {
     /// `name` labels its metrics.
     pub fn new(shared: &Arc<Shared>, watch: Watch, name: &str) -> Arc<Controller> {
-        let (marks, workers) = (Arc::<Marks>::default(), shared.config.workers_for(&watch.gvk));
+        let workers = shared.config.workers_for(&watch.gvk);
         Arc::new(Controller {
             shared: shared.clone(),
-            program: Program::load(shared, &watch, &marks),
+            program: Program::load(shared, &watch),
             metrics: WatchMetrics::new(&shared.metrics, &watch.gvk, name, workers),
             watch,
-            marks,
+            inventories: Inventories::default(),
             runs: Queue::default(),
             chores: Queue::default(),
             failed_chores: Mutex::default(),
@@ -85,14 +88,25 @@ impl Controller {
     pub fn start(self: &Arc<Self>) -> impl Future<Output = ()> + use<> {
         let mut events = self.shared.cluster.watch_primary(&self.watch.gvk.api_version(), &self.watch.gvk.kind);
         let this = self.clone();
+        self.shared.start_up.lists.add(&self.watch.gvk);
         async move {
-            tokio::spawn(this.clone().dispatch(|it| &it.runs, this.workers, Controller::run_turn));
-            tokio::spawn(this.clone().dispatch(|it| &it.chores, CHORES_AT_ONCE, Controller::chore_turn));
+            supervisor::spawn("runs", this.clone().dispatch(|it| &it.runs, this.workers, Controller::run_turn));
+            supervisor::spawn("status", this.clone().dispatch(|it| &it.chores, CHORES_AT_ONCE, Controller::chore_turn));
             let mut streams = Streams::default();
             while let Some(event) = events.recv().await {
                 this.hear(event, &mut streams);
             }
         }
+    }
+
+    /// Queues the first run of a resource that was there before this process, or before it held the shard.
+    pub fn queue_first_run(&self, key: Key, object: &Value) {
+        self.shared.start_up.runs.add((&self.watch.gvk, &key));
+        self.runs.push(key, self.watch.trigger_at_start(object));
+    }
+
+    pub fn note_run_ended(&self, key: &Key) {
+        self.shared.start_up.runs.remove((&self.watch.gvk, key));
     }
 
     pub fn queue_chores(&self, key: Key) {
@@ -138,19 +152,25 @@ impl Controller {
                     tracing::error!(target: "understudy::watches", %object, %error, "A resource cannot be read");
                 }
             }
-            Event::Dependent { namespace, name, cause: Cause::Health, .. } => {
-                self.queue_chores(Key { namespace, name })
-            }
-            Event::Dependent { namespace, name, object, .. } => {
+            Event::Dependent { namespace, name, object, cause, last_seen } => {
                 let key = Key { namespace, name };
+                self.resource(&key).inspect(|resource| resource.inventory.note_change(&object, last_seen.as_ref()));
                 // The run may have to wait, and `Ready` must not.
                 self.queue_chores(key.clone());
-                self.runs.push(key, Trigger::Object(object.to_string()));
+                if cause != Cause::Health {
+                    self.runs.push(key, Trigger::Object(object.to_string()));
+                }
             }
         }
     }
 
     fn record_waiting(&self, streams: &Streams) {
+        let is_settled =
+            |namespace: &str| streams.listed.contains(namespace) || streams.waiting.contains_key(namespace);
+        let namespaces = &self.shared.config.namespaces;
+        if is_settled("") || !namespaces.is_empty() && namespaces.iter().all(|namespace| is_settled(namespace)) {
+            self.shared.start_up.lists.remove(&self.watch.gvk);
+        }
         for cause in ["crd", "rights", "error"] {
             let is_waiting = streams.waiting.values().any(|label| *label == cause);
             self.metrics.waiting.with_label_values(&[cause]).set(is_waiting.into());
@@ -177,29 +197,43 @@ impl Controller {
             }
         }
         let Some(new) = new.map(|new| new.value()).transpose()? else {
+            old.map(|old| old.value()).transpose()?.inspect(|old| self.note_deletion(old));
             self.resource(&key).inspect(|resource| resource.gone.cancel());
             self.queue_chores(key.clone());
             self.runs.push(key, Trigger::Deleted);
             return Ok(());
         };
+        if is_deleting(&new) && (!is_initial || has_finalizer(&new, ORPHAN_FINALIZER)) {
+            self.note_deletion(&new);
+        }
         if own && !is_deleting(&new) {
             return Ok(());
         }
         let known = self.resource(&key);
         known.as_ref().filter(|resource| !resource.is(&new)).inspect(|replaced| replaced.gone.cancel());
+        let is_ours = known.is_some() || self.watch.job_for(&new, false).is_some();
         let trigger = match old.and_then(|old| old.value().ok()).filter(|old| is_same_resource(old, &new)) {
             Some(old) => self.watch.trigger_for_edit(&old, &new),
-            None if is_initial => Some(self.watch.trigger_at_start(&new)),
+            None if is_initial && is_ours => {
+                self.queue_first_run(key, &new);
+                return Ok(());
+            }
             None => Some(Trigger::Created),
         };
         // A write that we gave up on may land late, and say that a run is in progress.
         if trigger == Some(Trigger::Deleted) || (known.is_some() && shows_run_in_progress(&new["status"])) {
             self.queue_chores(key.clone());
         }
-        if let Some(trigger) = trigger.filter(|_| known.is_some() || self.watch.selects(&new)) {
+        if let Some(trigger) = trigger.filter(|_| is_ours) {
             self.runs.push(key, trigger);
         }
         Ok(())
+    }
+
+    /// Noted as the event comes, since the finalizer that tells of an orphaning deletion is gone in a moment.
+    fn note_deletion(&self, object: &Value) {
+        let deletion = if has_finalizer(object, ORPHAN_FINALIZER) { Deletion::Orphaning } else { Deletion::Cascading };
+        self.inventories.of(&Owner::of(object)).note_deletion(deletion);
     }
 
     /// Gives each turn of a queue its own task, as permits allow. A turn is chosen only once there is a permit, so
@@ -246,9 +280,17 @@ impl Controller {
             tracing::warn!(target: "understudy::reconciler", %error, "Cannot read a resource that was taken over yet");
             return Some((POSTPONEMENT * 5, turn.trigger));
         }
+        let postponement =
+            self.resource(&turn.key).and_then(|it| it.history.lock().postponement(&turn.trigger, Instant::now()));
+        if let Some(delay) = postponement {
+            return Some((delay, turn.trigger));
+        }
         let (started, job) = (Instant::now(), rand::random::<u64>() >> 1);
-        let next: Next =
-            self.reconcile(&turn.key, &turn.trigger, permit).instrument(self.span(&turn.key, Some(job))).await?;
+        let next = self.reconcile(&turn.key, &turn.trigger, permit).instrument(self.span(&turn.key, Some(job))).await;
+        if !self.runs.is_due(&turn.key) || next.is_some() {
+            self.note_run_ended(&turn.key);
+        }
+        let next: Next = next?;
         self.metrics.record_reconcile(next, turn.waited, started.elapsed());
         next.timer()
     }

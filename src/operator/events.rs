@@ -1,4 +1,4 @@
-//! Kubernetes Events for failures and transitions. They are a courtesy: one that is over a limit, or that the API
+//! Kubernetes Events for failures, transitions and pruning. They are a courtesy: one that is over a limit, or that the API
 //! server refuses, is dropped.
 
 use std::sync::Arc;
@@ -66,27 +66,46 @@ impl Events {
         // That a new resource is not ready yet goes without saying.
         let is_news = before.map_or(headline.status || headline.is_alarming(), |before| before != headline.reason);
         let (now, shared) = (Instant::now(), if headline.is_alarming() { &self.warnings } else { &self.others });
-        let is_paused = self.forbidden_at.lock().is_some_and(|since| now < since + PAUSE);
-        if !is_news
-            || is_paused
-            || !announced.bucket.take(&EACH_RESOURCE, now)
-            || !shared.lock().take(&WHOLE_PROCESS, now)
+        if is_news
+            && !self.is_paused()
+            && announced.bucket.take(&EACH_RESOURCE, now)
+            && shared.lock().take(&WHOLE_PROCESS, now)
         {
-            return;
+            self.send(event(owner, headline.is_alarming(), headline.reason, headline.message.clone()));
         }
-        let (cluster, forbidden_at, event) = (self.cluster.clone(), self.forbidden_at.clone(), event(owner, headline));
+    }
+
+    /// Names all of `objects` after `heading`, in as few Events as hold them. No limit applies, as each object has
+    /// cost a request already.
+    pub fn list(&self, owner: &Owner, reason: &str, heading: &str, objects: &[String]) {
+        let mut objects = objects.iter().peekable();
+        while let Some(first) = objects.next().filter(|_| !self.is_paused()) {
+            let mut message = format!("{heading}: {first}");
+            while let Some(object) = objects.next_if(|object| message.len() + object.len() + 2 <= LONGEST_MESSAGE) {
+                message.extend([", ", object]);
+            }
+            self.send(event(owner, false, reason, message));
+        }
+    }
+
+    fn is_paused(&self) -> bool {
+        self.forbidden_at.lock().is_some_and(|since| since.elapsed() < PAUSE)
+    }
+
+    fn send(&self, event: Map) {
+        let (cluster, forbidden_at) = (self.cluster.clone(), self.forbidden_at.clone());
         self.tasks.spawn(async move {
-            let Err(error) = send(&cluster, event).await else { return };
+            let Err(error) = create(&cluster, event).await else { return };
             tracing::debug!(target: "understudy::events", %error, "An Event was dropped");
             // A namespace that is going away forbids Events too, which says nothing of our rights.
             if error.is_forbidden() && !error.to_string().contains("being terminated") {
-                *forbidden_at.lock() = Some(now);
+                *forbidden_at.lock() = Some(Instant::now());
             }
         });
     }
 }
 
-fn event(owner: &Owner, headline: &Condition) -> Map {
+fn event(owner: &Owner, is_warning: bool, reason: &str, message: String) -> Map {
     let namespace = if owner.namespace.is_empty() { "default" } else { &owner.namespace };
     let now = format!("{:.0}", Timestamp::now());
     map! {
@@ -98,9 +117,9 @@ fn event(owner: &Owner, headline: &Condition) -> Map {
             "name" => owner.name.clone(),
             "uid" => owner.uid.clone(),
         },
-        "type" => if headline.is_alarming() { "Warning" } else { "Normal" },
-        "reason" => headline.reason,
-        "message" => truncate(headline.message.clone(), LONGEST_MESSAGE),
+        "type" => if is_warning { "Warning" } else { "Normal" },
+        "reason" => reason,
+        "message" => truncate(message, LONGEST_MESSAGE),
         "source" => map! { "component" => env!("CARGO_PKG_NAME") },
         "count" => 1,
         "firstTimestamp" => &now,
@@ -108,7 +127,7 @@ fn event(owner: &Owner, headline: &Condition) -> Map {
     }
 }
 
-async fn send(cluster: &Cluster, event: Map) -> Result<(), Error> {
+async fn create(cluster: &Cluster, event: Map) -> Result<(), Error> {
     let event = event.into();
     let target = ObjectRef::of(&cluster.kind("v1", "Event").await?, &event);
     cluster.write(&Write::new(&target, Verb::Create, event)).await.map(drop)

@@ -187,7 +187,7 @@ impl WatchMetrics {
     pub fn record_reconcile(&self, next: Next, queued: Duration, took: Duration) {
         let result = match next {
             Next::Retry(_) => "error",
-            Next::Settle => "requeue",
+            Next::Settle(_) => "requeue",
             Next::Requested(_) | Next::Rest(Some(_)) => "requeue_after",
             Next::Rest(None) => "success",
         };

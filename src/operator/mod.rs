@@ -1,8 +1,8 @@
 //! The operator: watches, controllers, conditions, requeue, finalizers, leases and endpoints.
 //!
 //! A reconcile flows one way. `controller` hears an event and `triggers` judges it; `queue` orders the work;
-//! `reconcile` takes a turn, in which `run` executes the role; `verdict`, `conditions` and `requeue` decide what its
-//! report means; `status` writes that down. This file starts and stops it all.
+//! `reconcile` takes a turn, in which `run` executes the role; `inventory` takes in what it did; `history` and
+//! `conditions` decide what that means; `status` writes it down. This file starts and stops it all.
 
 pub mod admission;
 mod annotations;
@@ -13,9 +13,10 @@ mod controller;
 mod endpoints;
 mod events;
 pub mod explain;
+mod history;
+mod inventory;
 mod lease;
 pub mod logging;
-mod marks;
 mod metrics;
 pub mod period;
 mod queue;
@@ -25,6 +26,7 @@ mod resource;
 mod run;
 mod shards;
 mod snake_case;
+mod start_up;
 mod status;
 mod task_log;
 mod traces;
@@ -44,13 +46,14 @@ use controller::Controller;
 pub use endpoints::Endpoints;
 use events::Events;
 use explain::Archive;
+pub use inventory::rules as pruning_rules;
+use inventory::{Pruning, Scans, Stage};
 use lease::{Candidate, Leases, Term};
 pub use lease::{Election, KINDS_ANNOTATION, LEASE_LABEL};
-pub use marks::Marks;
-use marks::Sweeps;
 use metrics::Metrics;
 pub use metrics::{COMMIT, VERSION};
 use shards::{Keeper, Shards};
+use start_up::StartUp;
 pub use task_log::Detail;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::timeout;
@@ -58,9 +61,11 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use traces::Traces;
 pub use variables::for_run as variables_for_run;
-use watches::{Content, Watch};
+use watches::Watch;
 
-use crate::cluster::{self, Cluster};
+use crate::cluster::{self, Cluster, Owner};
+use crate::secrets::Secrets;
+use crate::supervisor;
 
 /// How long runs that were cut short get to end their child processes and say so.
 const LAST_WORDS: Duration = Duration::from_secs(2);
@@ -83,7 +88,8 @@ struct Shared {
     scratch: tempfile::TempDir,
     /// Every turn under way.
     tasks: TaskTracker,
-    sweeps: Sweeps,
+    scans: Scans,
+    start_up: StartUp,
     /// Set when no more turns are to start.
     stopping: CancellationToken,
     /// Set when the runs under way are to end now.
@@ -93,7 +99,7 @@ struct Shared {
 /// Runs until a signal comes. It is an error if runs had to be cut short, or the lease was lost.
 pub async fn run(config: Config, watches: Vec<Watch>) -> anyhow::Result<()> {
     let mut signals = Signals([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]);
-    tokio::spawn(crate::process::reap_orphans());
+    supervisor::spawn("reaper", crate::process::reap_orphans());
     let term = Arc::<Term>::default();
     let shared = Arc::new(Shared::new(config, term.clone()).await?);
     let controllers = controllers(&shared, watches);
@@ -149,7 +155,8 @@ impl Shared {
             metrics,
             may_act,
             tasks,
-            sweeps: Sweeps::default(),
+            scans: Scans::default(),
+            start_up: StartUp::default(),
             stopping: CancellationToken::new(),
             aborting: CancellationToken::new(),
         })
@@ -170,6 +177,26 @@ impl Shared {
         }
         self.abort_runs().await;
         bail!("the lease was lost")
+    }
+
+    /// Waits until every object is known, and every resource has had its chance to declare one that it shares. False
+    /// if the operator is stopping instead.
+    async fn wait_until_safe_to_delete(&self) -> bool {
+        let waiting = async {
+            self.scans.reached(Stage::Finished).await;
+            self.start_up.runs.wait().await;
+        };
+        self.stopping.run_until_cancelled(waiting).await.is_some()
+    }
+
+    /// Tells of each deletion, and of each object that is kept, in the log and in an Event.
+    fn report_pruning(&self, owner: &Owner, Pruning { deleted, kept }: &Pruning, secrets: &Secrets) {
+        let [deleted, kept] = [deleted, kept]
+            .map(|objects| objects.iter().map(|it| secrets.mask(&it.to_string()).into_owned()).collect::<Vec<_>>());
+        deleted.iter().for_each(|object| tracing::info!(target: "understudy::reconciler", object, "Pruned an object"));
+        kept.iter().for_each(|object| tracing::info!(target: "understudy::reconciler", object, "Kept an object"));
+        self.events.list(owner, "Pruned", "Deleted, as no longer declared", &deleted);
+        self.events.list(owner, "NotPruned", "No longer declared, but kept as data or by `prune: false`", &kept);
     }
 
     async fn abort_runs(&self) {
@@ -243,12 +270,12 @@ async fn share(
 
 async fn operate(shared: &Arc<Shared>, controllers: &[Arc<Controller>], signals: &mut Signals) -> anyhow::Result<()> {
     if !shared.shards.is_sharded() {
-        shared.sweeps.ask();
+        shared.scans.ask();
     }
     // Every watch is declared before any run starts.
     let work: Vec<_> = controllers.iter().map(Controller::start).collect();
-    work.into_iter().for_each(|work| drop(tokio::spawn(work)));
-    tokio::spawn(sweep_if_needed(shared.clone(), controllers.to_vec()));
+    work.into_iter().for_each(|work| drop(supervisor::spawn("controller", work)));
+    supervisor::spawn("scan", inventory::scan(shared.clone(), controllers.to_vec()));
 
     signals.next().await;
     tracing::info!(target: "understudy::cmd", "Stopping: waiting for the runs under way");
@@ -262,17 +289,6 @@ async fn operate(shared: &Arc<Shared>, controllers: &[Arc<Controller>], signals:
     };
     shared.abort_runs().await;
     bail!("runs were cut short: {cause}")
-}
-
-async fn sweep_if_needed(shared: Arc<Shared>, controllers: Vec<Arc<Controller>>) {
-    let settings = &shared.config.settings;
-    let contents = controllers.iter().flat_map(|controller| controller.watch.contents());
-    let homes = contents.filter_map(|(Content::Playbook(path) | Content::Role(path))| path.parent());
-    let folders = homes.chain(settings.roles_path.iter().chain(&settings.collections_path).map(AsRef::as_ref));
-    let folders: std::collections::BTreeSet<&std::path::Path> = folders.collect();
-    if controllers.iter().any(|it| it.watch.prune) || tokio::task::block_in_place(|| marks::may_hold(folders)) {
-        marks::sweep(shared, controllers).await;
-    }
 }
 
 struct Signals([Signal; 2]);

@@ -12,8 +12,10 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::annotations;
 use super::conditions::{Phase, shows_run_in_progress};
 use super::controller::Controller;
-use super::requeue::{Next, Policy, Trigger};
-use super::resource::{Key, Resource, cached, finalizers, generation, is_deleting, with_finalizer, without_finalizer};
+use super::history::{Policy, Success};
+use super::inventory::{Coverage, Pruning, Stage};
+use super::requeue::{Next, Trigger};
+use super::resource::{Key, Resource, cached, finalizers, generation, is_deleting, live, without_finalizer};
 use super::run::{Ended, Run};
 use super::task_log::milliseconds;
 use super::trail::{Finished, Occasion};
@@ -43,7 +45,8 @@ impl Controller {
         if job.is_none() && known.is_none() && !self.watch.selects(&object) {
             return None;
         }
-        let resource = known.unwrap_or_else(|| Resource::new(target, &object));
+        let is_inherited = *trigger != Trigger::Created || !object["status"].is_null();
+        let resource = known.unwrap_or_else(|| Resource::new(target, &object, &self.inventories, is_inherited));
         self.resources.lock().insert(key.clone(), resource.clone());
         let Some(job) = job else {
             self.let_go(&resource, &object).await;
@@ -93,6 +96,7 @@ struct Conclusion {
     recap: Option<Recap>,
     journal: Journal,
     secrets: Arc<Secrets>,
+    pruned: Vec<ObjectRef>,
 }
 
 impl Reconcile<'_> {
@@ -103,20 +107,21 @@ impl Reconcile<'_> {
         // Status is for those who will still see the resource, so the last finalizer goes without it.
         let current = || self.resource.current(&self.controller.shared.cluster).ok().flatten();
         if !is_finalized || current().is_some_and(|object| finalizers(&object).count() > 1) {
-            self.report(planned, &mut conclusion).await;
+            self.report(planned, &conclusion).await;
         }
-        if is_finalized && let Err(error) = self.edit_finalizer(without_finalizer).await {
+        if is_finalized && let Err(error) = self.remove_finalizer().await {
             conclusion = self.not_run(Outcome::Failed(shorten(format!("Cannot remove the finalizer: {error}"))));
-            self.report(planned, &mut conclusion).await;
+            self.report(planned, &conclusion).await;
         }
         // The role edited its own resource, which no event will tell us, and status must reach that generation.
         let has_moved_on = || current().is_some_and(|object| generation(&object) != planned);
-        if self.job == Job::Main && matches!(conclusion.outcome, Outcome::Changed(_)) && has_moved_on() {
-            conclusion.next = Next::Settle;
+        let is_changed = matches!(conclusion.outcome, Outcome::Changed(_) | Outcome::Unchecked(_));
+        if self.job == Job::Main && is_changed && !matches!(conclusion.next, Next::Settle(_)) && has_moved_on() {
+            conclusion.next = Next::Settle(Duration::ZERO);
         }
         self.log(&conclusion);
-        let Conclusion { outcome, next, secrets, .. } = &conclusion;
-        let run = Finished { occasion: self.occasion(planned), outcome, next: *next, secrets };
+        let Conclusion { outcome, next, secrets, pruned, .. } = &conclusion;
+        let run = Finished { occasion: self.occasion(planned), outcome, next: *next, secrets, pruned };
         self.controller.end_trail(self.resource, &run);
         Some(conclusion.next)
     }
@@ -132,6 +137,10 @@ impl Reconcile<'_> {
         let playbook = controller.program.playbook(self.job).as_ref();
         let playbook =
             playbook.map_err(|error| Outcome::CannotRun(shorten(format!("The role does not load: {error}"))))?;
+        // A finalizer runs with the rest of such a resource, which must not be undeletable.
+        if let Some(field) = too_deep(&object).filter(|_| self.job == Job::Main) {
+            return Err(Outcome::CannotRun(format!("The resource's `{field}` is nested more than 128 levels deep")));
+        }
         let prepared = self.prepare(&object).await;
         let Some(latest) =
             prepared.map_err(|error| Outcome::Failed(shorten(format!("Cannot update the resource: {error}"))))?
@@ -147,7 +156,7 @@ impl Reconcile<'_> {
         let occasion = self.occasion(generation(&latest));
         let run = Run { controller, resource: self.resource, occasion, playbook, worker: &self.worker };
         let ended = run.perform(&latest).await;
-        Ok(Some(self.judge(ended, period).await))
+        Ok(Some(self.judge(ended, generation(&latest), period).await))
     }
 
     /// A bad annotation must not make a resource undeletable.
@@ -163,89 +172,105 @@ impl Reconcile<'_> {
 
     /// Adds the finalizer and, for a new generation, says that it runs. Returns the resource as that leaves it.
     async fn prepare(&self, object: &Value) -> Result<Option<Value>, Error> {
-        if !self.controller.watch.has_finalizer_on(object) {
-            self.edit_finalizer(with_finalizer).await?;
+        let Controller { watch, shared, .. } = self.controller;
+        if watch.with_finalizer_on(object).is_some() {
+            self.resource.edit(&shared.cluster, None, |object| watch.with_finalizer_on(object)).await?;
         }
         let mut reporter = self.resource.reporter.lock().await;
         let is_edit_without_generation =
             generation(object) == 0 && matches!(self.trigger, Trigger::Edited(_) | Trigger::Deleted);
-        if !reporter.has_started(object) || is_edit_without_generation {
+        if !reporter.has_started(object, matches!(self.trigger, Trigger::StartUp { .. })) || is_edit_without_generation
+        {
             reporter.phase = Some(Phase::Started(generation(object)));
             reporter.publish(self.controller, self.resource).await?;
         }
         self.resource.current(&self.controller.shared.cluster)
     }
 
-    async fn edit_finalizer(&self, edit: fn(&Value, &str) -> Option<Value>) -> Result<(), Error> {
-        let Some(finalizer) = &self.controller.watch.finalizer else { return Ok(()) };
-        self.resource
-            .edit(&self.controller.shared.cluster, None, |object| edit(object, &finalizer.name))
-            .await
-            .map(drop)
+    async fn remove_finalizer(&self) -> Result<(), Error> {
+        let Controller { watch, shared, .. } = self.controller;
+        let Some(finalizer) = &watch.finalizer else { return Ok(()) };
+        self.resource.edit(&shared.cluster, None, |object| without_finalizer(object, &finalizer.name)).await.map(drop)
     }
 
-    async fn judge(&self, Ended { report, journal, secrets }: Ended, period: Option<Duration>) -> Conclusion {
+    async fn judge(&self, ended: Ended, generation: i64, period: Option<Duration>) -> Conclusion {
+        let Controller { watch, shared, .. } = self.controller;
+        self.controller.note_run_ended(&Key::from(&self.resource.target));
+        let mut pruning = Pruning::default();
+        let upkeep = self.update_inventory(&ended, generation, &mut pruning).await;
+        let Ended { report, journal, secrets, caveats, .. } = ended;
+        shared.report_pruning(&self.resource.owner, &pruning, &secrets);
+        *self.resource.secrets.lock() = Some(secrets.retained()).filter(|kept| !kept.is_empty()).map(Box::new);
+
         let recap = Some(report.as_ref().map_or(Recap { failed: 1, ..Recap::default() }, |report| report.recap));
-        let succeeded = match report {
-            Err(cause) => Err(Outcome::Failed(cause)),
-            Ok(report) if !report.failures.is_empty() => Err(Outcome::of(&report, None, &secrets)),
-            Ok(report) => match self.prune(&report.recap, &journal).await {
-                Ok(pruned) => Ok((report, pruned)),
-                Err(error) => {
-                    Err(Outcome::Failed(shorten(secrets.mask(&format!("Cannot prune: {error}")).into_owned())))
-                }
-            },
-        };
-        let mut history = self.resource.history.lock();
-        let (outcome, next) = match succeeded {
-            Err(outcome) => (outcome, history.failed(rand::random())),
-            Ok((report, pruned)) => {
-                let (requeue_on_change, finalizing) =
-                    (self.controller.watch.requeue_on_change, self.job == Job::Finalizer);
-                let decision =
-                    history.succeeded(&report, pruned.is_some(), Policy { period, requeue_on_change, finalizing });
-                match (Outcome::of(&report, decision.repeating, &secrets), pruned) {
-                    (Outcome::Unchanged, Some(object)) => (Outcome::Changed(format!("Pruned {object}")), decision.next),
-                    (outcome, _) => (outcome, decision.next),
-                }
+        let succeeded = report.map_err(Outcome::Failed).and_then(|report| {
+            Outcome::of_failure(&report, &secrets).map_or(Ok(()), Err)?;
+            upkeep.map_err(|error| Outcome::Failed(shorten(secrets.mask(&format!("Cannot prune: {error}")).into())))?;
+            Ok(report)
+        });
+        let (mut history, now) = (self.resource.history.lock(), Instant::now());
+        let (outcome, next) = match &succeeded {
+            Err(outcome) => (outcome.clone(), history.failed(rand::random(), now)),
+            Ok(report) => {
+                let proxied_change = journal.proxied_change.as_deref();
+                let run =
+                    Success { report, caveats: &caveats, pruned: &pruning.deleted, proxied_change, secrets: &secrets };
+                let finalizing = self.job == Job::Finalizer;
+                history.succeeded(&run, Policy { period, requeue_on_change: watch.requeue_on_change, finalizing }, now)
             }
         };
-        Conclusion { outcome, next, recap, journal, secrets }
+        Conclusion { outcome, next, recap, journal, secrets, pruned: pruning.deleted }
     }
 
-    async fn prune(&self, recap: &Recap, journal: &Journal) -> Result<Option<ObjectRef>, Error> {
-        let Controller { watch, shared, marks, .. } = self.controller;
-        // A failure that was excused may be why an object went undeclared.
-        let is_whole = recap.ignored + recap.rescued == 0;
-        if !watch.prune || !is_whole || self.job == Job::Finalizer || shared.config.options.check {
-            return Ok(None);
+    /// Brings the objects' marks up to date and, after a complete run, prunes.
+    async fn update_inventory(&self, ended: &Ended, planned: i64, pruning: &mut Pruning) -> Result<(), Error> {
+        let (Controller { watch, shared, .. }, resource) = (self.controller, self.resource);
+        if self.job == Job::Finalizer || shared.config.options.check {
+            return Ok(());
         }
-        shared.sweeps.finished().await;
-        marks.prune(&shared.cluster, &self.resource.owner, journal).await
+        // The object that keeps it from being ready may be one that only the scan knows of.
+        if resource.is_inherited && (watch.prune || resource.troubled_at_start == Some(planned)) {
+            shared.stopping.run_until_cancelled(self.worker.idle(shared.scans.reached(Stage::Finished))).await;
+        }
+        resource.inventory.update_marks(&shared.cluster, &ended.journal).await?;
+        if ended.coverage != Coverage::Complete || !resource.inventory.has_undeclared(watch.prune) {
+            return Ok(());
+        }
+        let is_safe = self.worker.idle(shared.wait_until_safe_to_delete()).await;
+        // A later spec may want the very object that this one does not.
+        let latest = live(&shared.cluster, &resource.target).await?;
+        if is_safe && latest.is_some_and(|it| resource.is(&it) && generation(&it) == planned && !is_deleting(&it)) {
+            resource.inventory.prune(&shared.cluster, &ended.journal, planned, watch.prune, pruning).await?;
+        }
+        Ok(())
     }
 
     fn not_run(&self, outcome: Outcome) -> Conclusion {
-        let next = self.resource.history.lock().failed(rand::random());
-        Conclusion { outcome, next, recap: None, journal: Journal::default(), secrets: Arc::default() }
+        let next = self.resource.history.lock().failed(rand::random(), Instant::now());
+        Conclusion {
+            outcome,
+            next,
+            recap: None,
+            journal: Journal::default(),
+            secrets: Arc::default(),
+            pruned: Vec::new(),
+        }
     }
 
     /// A status that cannot be written now becomes a chore: it is no reason to run the role again.
-    async fn report(&self, generation: i64, conclusion: &mut Conclusion) {
+    async fn report(&self, generation: i64, conclusion: &Conclusion) {
         let (outcome, finalizing) = (conclusion.outcome.clone(), self.job == Job::Finalizer);
         let verdict =
             Verdict { generation, outcome, finalizing, recap: conclusion.recap, completion: Timestamp::now() };
         let mut reporter = self.resource.reporter.lock().await;
-        reporter.record(
-            verdict,
-            std::mem::take(&mut conclusion.journal),
-            conclusion.secrets.clone(),
-            &self.resource.target,
-        );
+        reporter.record(verdict, &conclusion.journal);
         let key = Key::from(&self.resource.target);
-        if conclusion.next == Next::Settle && !self.controller.shared.stopping.is_cancelled() {
-            self.controller.queue_chores_after(FOLLOW_UP, key);
-        } else if reporter.publish(self.controller, self.resource).await.is_err() || finalizing {
-            // A finalizer's run may have put more under `hold`.
+        if conclusion.next == Next::Settle(Duration::ZERO) && !self.controller.shared.stopping.is_cancelled() {
+            return self.controller.queue_chores_after(FOLLOW_UP, key);
+        }
+        let is_published = reporter.publish(self.controller, self.resource).await.is_ok();
+        // A finalizer's run may have put more under `hold`.
+        if !is_published || finalizing || self.resource.fails_at.lock().is_some() {
             self.controller.queue_chores(key);
         }
     }
@@ -256,6 +281,8 @@ impl Reconcile<'_> {
         if let Outcome::Repeating(change) = outcome {
             metrics.loops.inc();
             tracing::warn!(target: "understudy::reconciler", change, "The role is not idempotent");
+        } else if let Outcome::Contested(change) = outcome {
+            tracing::warn!(target: "understudy::reconciler", change, "A field is contested");
         }
         let Recap { ok, changed, skipped, failed: failures, .. } = recap.unwrap_or_default();
         macro_rules! record {
@@ -274,4 +301,10 @@ impl Reconcile<'_> {
         }
         if error.is_some() { record!(error, "failed") } else { record!(info, "succeeded") }
     }
+}
+
+/// The field that holds more nesting than we can read, if one that a role is given does.
+fn too_deep(object: &Value) -> Option<&Value> {
+    let fields = object.as_map()?.iter().filter(|(name, _)| **name != "metadata" && **name != "status");
+    fields.filter(|(_, value)| value.is_too_deep()).map(|(name, _)| name).next()
 }

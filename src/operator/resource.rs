@@ -6,10 +6,14 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
+use super::conditions::shows_object_in_trouble;
+use super::history::History;
+use super::inventory::{Inventories, Inventory};
 use super::metrics::creation_line;
-use super::requeue::{History, back_off};
+use super::requeue::back_off;
 use super::status::Reporter;
 use crate::cluster::{self, Cluster, Error, ObjectRef, Owner, Query, Snapshot, Verb, Write};
+use crate::secrets::Secrets;
 use crate::value::{Text, Value};
 
 const WRITE_ATTEMPTS: u32 = 5;
@@ -42,16 +46,31 @@ pub struct Resource {
     pub creation_metric: Box<str>,
     pub gone: CancellationToken,
     pub history: Mutex<History>,
+    pub inventory: Arc<Inventory>,
+    /// Another process may have run it, so that only a scan can complete its inventory.
+    pub is_inherited: bool,
+    /// Its generation, if an object kept it from being ready when this process first saw it.
+    pub troubled_at_start: Option<i64>,
+    /// When a trouble of one of its objects will count as a failure.
+    pub fails_at: Mutex<Option<jiff::Timestamp>>,
+    /// What [`Secrets::retained`] left of the last run's, if anything.
+    pub secrets: Mutex<Option<Box<Secrets>>>,
     /// Held while status is worked out and written, so that an older account never lands on a newer one.
     pub reporter: tokio::sync::Mutex<Reporter>,
 }
 
 impl Resource {
-    pub fn new(target: ObjectRef, object: &Value) -> Arc<Resource> {
+    pub fn new(target: ObjectRef, object: &Value, inventories: &Inventories, is_inherited: bool) -> Arc<Resource> {
+        let (owner, generation) = (Owner::of(object), generation(object));
         Arc::new(Resource {
+            inventory: inventories.of(&owner),
+            is_inherited,
+            troubled_at_start: Some(generation).filter(|_| shows_object_in_trouble(&object["status"], generation)),
+            fails_at: Mutex::default(),
+            secrets: Mutex::default(),
             creation_metric: creation_line(&target, object).into(),
             target,
-            owner: Owner::of(object),
+            owner,
             gone: CancellationToken::new(),
             history: Mutex::default(),
             reporter: tokio::sync::Mutex::default(),
@@ -60,6 +79,18 @@ impl Resource {
 
     pub fn is(&self, object: &Value) -> bool {
         object["metadata"]["uid"] == self.owner.uid.as_str()
+    }
+
+    /// For text that is shown between runs.
+    pub fn mask(&self, text: &str) -> String {
+        let secrets = self.secrets.lock();
+        let masked = secrets.as_ref().map_or(text.into(), |secrets| secrets.mask(text)).into_owned();
+        secrets.iter().for_each(|secrets| secrets.shrink());
+        masked
+    }
+
+    pub fn describe_kept(&self) -> Vec<String> {
+        self.inventory.kept().iter().map(|object| self.mask(&object.to_string())).collect()
     }
 
     /// The cache's copy; `None` if the resource is gone.

@@ -5,14 +5,15 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::FutureExt;
 use tokio::task::{JoinError, JoinHandle};
+use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::conditions::Phase;
 use super::controller::Controller;
-use super::marks::Marks;
+use super::inventory::{Coverage, Stage};
+use super::requeue::Trigger;
 use super::resource::{Key, Resource};
 use super::task_log::{Detail, TaskLog};
 use super::trail::Occasion;
@@ -20,9 +21,11 @@ use super::triggers::Job;
 use super::verdict::shorten;
 use super::watches::{Content, Watch};
 use super::{MayAct, Shared, annotations, period, variables};
+use crate::caveats::Caveats;
 use crate::cluster::{Journal, Policy, Session};
 use crate::diagnostic::Diagnostic;
 use crate::executor::{self, Options, Report};
+use crate::isolation;
 use crate::modules::{Services, Worker};
 use crate::playbook::Playbook;
 use crate::secrets::Secrets;
@@ -32,6 +35,9 @@ use crate::value::{Map, Value};
 const TICK: Duration = Duration::from_secs(1);
 /// How long a run may go on once its resource is gone. A role that deletes its own resource gets to finish.
 const GRACE: Duration = Duration::from_secs(5);
+/// How long output may wait for the Secrets of earlier processes' runs to be found.
+const SECRETS_TIMEOUT: Duration = Duration::from_secs(30);
+const SHUTTING_DOWN: &str = "the operator is shutting down";
 
 type Loaded = Result<Arc<Playbook>, Diagnostic>;
 
@@ -50,10 +56,12 @@ pub struct Ended {
     pub report: Result<Report, String>,
     pub journal: Journal,
     pub secrets: Arc<Secrets>,
+    pub caveats: Arc<Caveats>,
+    pub coverage: Coverage,
 }
 
 impl Program {
-    pub fn load(shared: &Shared, watch: &Watch, marks: &Arc<Marks>) -> Program {
+    pub fn load(shared: &Shared, watch: &Watch) -> Program {
         let load = |content: Result<&Content, &Diagnostic>, more_vars: &Map| {
             let mut vars = shared.config.extra_vars.clone();
             vars.update(&watch.vars);
@@ -63,7 +71,6 @@ impl Program {
                 .and_then(|it| it.load_with(&it.loader(&shared.config.settings, vars)?, shared.scratch.path()));
             loaded.inspect_err(|error| tracing::error!(target: "understudy::watches", gvk = %watch.gvk, %error, "A role does not load"))
         };
-        let marks = marks.clone();
         let policy = Policy {
             inject_owner: shared.config.inject_owner,
             watch_dependents: shared.config.inject_owner && watch.watch_dependent_resources,
@@ -71,8 +78,7 @@ impl Program {
             blacklist: watch.blacklist.iter().map(|gvk| (gvk.api_version(), gvk.kind.clone())).collect(),
             follow_reads: watch.follow_reads,
             live_reads: false,
-            marker: Some(Arc::new(move |owner, object| marks.mark(owner, object))),
-            mark_created: watch.prune,
+            prune: watch.prune,
             stand_in: None,
         };
         Program {
@@ -113,9 +119,13 @@ impl Run<'_> {
 
     async fn attempt(&self, object: &Value, policy: &Arc<Policy>) -> Ended {
         let shared = &self.controller.shared;
-        let secrets = Arc::new(secrets_in([object]));
+        let secrets = Arc::new(Secrets::of_resource(object));
         let session =
             Session::new(shared.cluster.clone(), self.resource.owner.clone(), policy.clone(), secrets.clone());
+        if !matches!(self.occasion.trigger, Trigger::Settle | Trigger::Object(_) | Trigger::StartUp { .. }) {
+            session.resend_dropped_fields();
+        }
+        self.learn_cached_secrets(&session);
         let metrics = Some(shared.metrics.registry.clone());
         let services =
             Services { cluster: session.clone(), secrets: secrets.clone(), worker: self.worker.clone(), metrics };
@@ -125,13 +135,52 @@ impl Run<'_> {
 
         let (playbook, variables, observer) = (self.playbook.clone(), self.variables(object), log.clone());
         let work = async move { executor::run(&playbook, variables, &options, &services, &*observer).await };
-        let work = while_allowed(shared.may_act.clone(), Box::pin(work));
-        let report = self.supervise(tokio::spawn(work.in_current_span()), &log, &secrets).await;
+        let (work, cancel) = (while_allowed(shared.may_act.clone(), Box::pin(work)), CancellationToken::new());
+        let task = tokio::spawn(isolation::run(work.in_current_span(), cancel.clone()));
+        let report = self.supervise(task, &cancel, &log, &secrets).await;
         // It stays only if the role left files in it.
         let _ = std::fs::remove_dir(self.resource.work_dir(shared));
+        let coverage = match report.as_ref().is_ok_and(|report| report.failures.is_empty()) {
+            true if session.caveats.is_complete() => Coverage::Complete,
+            true => Coverage::Partial,
+            false => Coverage::Failed,
+        };
+        let journal = session.finish(coverage != Coverage::Failed);
+        self.resource.inventory.record(&journal, self.occasion.generation, coverage);
+        if journal
+            .objects
+            .iter()
+            .any(|(object, usage)| object.name.is_empty() && usage.ties.is_some_and(|it| it.is_held))
+        {
+            // The server may have named and stored an object whose reply never came.
+            shared.scans.ask();
+        }
+        if log.has_output() || coverage != Coverage::Complete {
+            let learning = tokio::time::timeout(SECRETS_TIMEOUT, self.learn_stored_secrets(&session, &journal));
+            shared.aborting.run_until_cancelled(self.worker.idle(learning)).await;
+        }
         log.flush();
-        let journal = session.finish(report.as_ref().is_ok_and(|report| report.failures.is_empty()));
-        Ended { report, journal, secrets }
+        Ended { report, journal, secrets, caveats: session.caveats.clone(), coverage }
+    }
+
+    /// What earlier runs stored is secret in this one too, even if it skips the task that stores it.
+    fn learn_cached_secrets(&self, session: &Session) {
+        for object in self.resource.inventory.secrets() {
+            let cached = self.controller.shared.cluster.peek(&object).and_then(|snapshot| snapshot.value().ok());
+            cached.iter().for_each(|secret| session.learn_secrets(&object.kind, secret));
+        }
+    }
+
+    /// Before a run's output is shown: the Secrets that the cache did not have, as after a restart.
+    async fn learn_stored_secrets(&self, session: &Session, journal: &Journal) {
+        let shared = &self.controller.shared;
+        if self.resource.is_inherited {
+            shared.scans.reached(Stage::CoreListed).await;
+        }
+        for object in self.resource.inventory.secrets().into_iter().filter(|it| !journal.objects.contains_key(it)) {
+            let found = shared.cluster.observe(&self.resource.owner, &(&object).into()).await;
+            found.iter().flatten().for_each(|secret| session.learn_secrets(&object.kind, secret));
+        }
     }
 
     fn options(&self, object: &Value) -> (Options, Detail) {
@@ -160,17 +209,23 @@ impl Run<'_> {
     /// Returns only once `task` has ended, so that two runs of a resource never overlap.
     async fn supervise(
         &self,
-        mut task: JoinHandle<Report>,
+        mut task: JoinHandle<Option<Report>>,
+        cancel: &CancellationToken,
         log: &TaskLog,
         secrets: &Secrets,
     ) -> Result<Report, String> {
-        let cause = tokio::select! {
-            ended = &mut task => return ended.map_err(|panic| self.describe_panic(panic, log, secrets)),
-            cause = self.reason_to_stop() => cause,
+        let (ended, cause) = tokio::select! {
+            ended = &mut task => (Some(ended), SHUTTING_DOWN.to_owned()),
+            cause = self.reason_to_stop() => (None, cause),
             never = self.keep_up_to_date(log) => match never {},
         };
-        task.abort();
-        task.await.map_err(|_| format!("The run was ended {}: {cause}", log.progress()))
+        cancel.cancel();
+        let ended = match ended {
+            Some(ended) => ended,
+            None => task.await,
+        };
+        let report = ended.map_err(|panic| self.describe_panic(panic, log, secrets))?;
+        report.ok_or_else(|| format!("The run was ended {}: {cause}", log.progress()))
     }
 
     async fn reason_to_stop(&self) -> String {
@@ -184,7 +239,7 @@ impl Run<'_> {
                 format!("it took longer than its timeout of {}", period::show(limit.unwrap_or_default()))
             }
             () = orphaned => "its resource is gone".to_owned(),
-            () = self.controller.shared.aborting.cancelled() => "the operator is shutting down".to_owned(),
+            () = self.controller.shared.aborting.cancelled() => SHUTTING_DOWN.to_owned(),
         }
     }
 
@@ -224,14 +279,4 @@ impl Resource {
 /// request in the moment between waking and ending its runs.
 fn while_allowed<F: Future + Unpin>(may_act: MayAct, mut work: F) -> impl Future<Output = F::Output> {
     std::future::poll_fn(move |context| if may_act() { work.poll_unpin(context) } else { Poll::Pending })
-}
-
-/// A watched Secret's values are secret from the start.
-pub fn secrets_in<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Secrets {
-    let secrets = Secrets::default();
-    for object in objects.into_iter().filter(|object| object["kind"] == "Secret" && object["apiVersion"] == "v1") {
-        let encoded = object["data"].as_map().into_iter().flat_map(Map::values).filter_map(Value::as_str);
-        encoded.flat_map(|value| BASE64_STANDARD.decode(value)).for_each(|value| secrets.add(&value));
-    }
-    secrets
 }

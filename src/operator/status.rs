@@ -1,7 +1,5 @@
 //! Keeps a resource's status in step with its runs and with the health of what they applied.
 
-use std::sync::Arc;
-
 use http::StatusCode;
 use jiff::Timestamp;
 
@@ -10,9 +8,8 @@ use super::controller::Controller;
 use super::events::Announced;
 use super::resource::{Key, Resource, generation};
 use super::verdict::{Verdict, shorten};
-use crate::cluster::health::{self, Health, Trouble};
-use crate::cluster::{Cluster, Error, Journal, ObjectRef, Owner, Query};
-use crate::secrets::Secrets;
+use crate::cluster::health::{Health, Trouble};
+use crate::cluster::{Error, Journal};
 use crate::value::{Text, Value};
 
 /// The fields of `status` that we write.
@@ -22,10 +19,7 @@ const OURS: [&str; 2] = ["conditions", "observedGeneration"];
 pub struct Reporter {
     /// `None` until this process runs the resource, and once it has let go of it.
     pub phase: Option<Phase>,
-    /// What the last run applied, as far as it has a health.
-    applied: Vec<ObjectRef>,
     roles_own: Vec<Text>,
-    secrets: Option<Arc<Secrets>>,
     dialect: Dialect,
     /// The generation at which the API server took no status in any dialect.
     refused_at: Option<i64>,
@@ -40,23 +34,21 @@ struct Pruned {
 }
 
 impl Reporter {
-    /// Whether the status shows that `object`'s generation has begun to run.
-    pub fn has_started(&self, object: &Value) -> bool {
-        let started = match self.dialect {
-            // It has no field to say so in.
-            Dialect::Upstream => self.phase.as_ref().map(Phase::generation),
-            _ => conditions::started_generation(&self.as_sent(&object["status"])),
-        };
-        started == Some(generation(object))
+    /// Whether the status shows that `object`'s generation has begun to run. Where it has no field to say so in, a
+    /// restart alone is no reason to doubt it.
+    pub fn has_started(&self, object: &Value, is_start_up: bool) -> bool {
+        let status = self.as_sent(&object["status"]);
+        match (conditions::started_generation(&status), &self.phase) {
+            (Some(0), None) if is_start_up => true,
+            (Some(0), Some(phase)) => phase.generation() == generation(object),
+            (started, _) => started == Some(generation(object)),
+        }
     }
 
-    pub fn record(&mut self, verdict: Verdict, journal: Journal, secrets: Arc<Secrets>, own: &ObjectRef) {
+    pub fn record(&mut self, verdict: Verdict, journal: &Journal) {
         self.phase = Some(Phase::Finished(verdict));
-        self.roles_own = conditions::claimed_by_role(&self.roles_own, &journal.conditions);
-        self.applied =
-            journal.declared.into_iter().filter(|object| health::applies_to(&object.kind) && object != own).collect();
-        self.applied.shrink_to_fit();
-        self.secrets = Some(secrets).filter(|_| !self.applied.is_empty());
+        self.roles_own =
+            conditions::claimed_by_role(&self.roles_own, &Vec::from_iter(journal.conditions.iter().cloned()));
     }
 
     /// `status` with what the schema dropped put back, or we would write it again for ever.
@@ -88,17 +80,15 @@ impl Reporter {
     pub async fn publish(&mut self, controller: &Controller, resource: &Resource) -> Result<(), Error> {
         let Some(phase) = self.phase.clone() else { return Ok(()) };
         let is_managed = controller.watch.manage_status && self.refused_at != Some(phase.generation());
+        *resource.fails_at.lock() = None;
         let health = match phase.verdict() {
-            Some(_) if is_managed => self.health(&controller.shared.cluster, &resource.owner).await?,
+            Some(_) if is_managed => health(controller, resource, phase.generation()).await?,
             _ => Ok(()),
         };
         let written = is_managed && self.write_in_any_dialect(controller, resource, &phase, &health).await?;
         let headline = self.standing(&phase, &health, controller).headline();
         if phase.verdict().is_some() && (written || (!is_managed && headline.is_alarming())) {
             controller.shared.events.announce(&resource.owner, &headline, &mut self.announced);
-        }
-        if let Some(secrets) = &self.secrets {
-            secrets.shrink();
         }
         Ok(())
     }
@@ -143,7 +133,8 @@ impl Reporter {
         let revise = |object: &Value| {
             // Word of an older spec would only mislead those who wait for the run that is about to start.
             let is_overtaken = generation(object) != phase.generation() && controller.runs.is_due(&key);
-            sent = standing.revise(&self.as_sent(&object["status"])).filter(|_| !is_overtaken);
+            let dialect = if conditions::has_another_controller(object) { Dialect::Upstream } else { standing.dialect };
+            sent = Standing { dialect, ..standing }.revise(&self.as_sent(&object["status"])).filter(|_| !is_overtaken);
             let mut object = object.clone();
             object.set("status", sent.clone()?);
             attempted = true;
@@ -160,38 +151,16 @@ impl Reporter {
         }
         Ok(attempted)
     }
-
-    /// The worst trouble among the applied objects, and of equals the first.
-    async fn health(&self, cluster: &Cluster, owner: &Owner) -> Result<Health, Error> {
-        let mut troubles = Vec::new();
-        for object in &self.applied {
-            troubles.extend(health_of(cluster, owner, object).await?.err().map(|trouble| (object, trouble)));
-        }
-        let Some((object, trouble)) = troubles.iter().rev().max_by_key(|(_, trouble)| trouble.severity) else {
-            return Ok(Ok(()));
-        };
-        let others = if troubles.len() > 1 { format!(" (and {} more)", troubles.len() - 1) } else { String::new() };
-        let message =
-            self.secrets.as_ref().map_or(trouble.message.as_str().into(), |secrets| secrets.mask(&trouble.message));
-        Ok(Err(Trouble { severity: trouble.severity, message: shorten(format!("{object}: {message}{others}")) }))
-    }
 }
 
-async fn health_of(cluster: &Cluster, owner: &Owner, target: &ObjectRef) -> Result<Health, Error> {
-    let found = match cluster.observe(owner, &Query::from(target)).await {
-        Err(error) if error.is_forbidden() => return Ok(Err(Trouble::progressing("the operator may not read it"))),
-        other => crate::cluster::optional(other)?.and_then(|mut found| found.pop()),
+/// Of the resource's inventory, masked.
+async fn health(controller: &Controller, resource: &Resource, generation: i64) -> Result<Health, Error> {
+    let is_present = |declared_at: Option<i64>| declared_at.or(resource.troubled_at_start) == Some(generation);
+    let Err(trouble) = resource.inventory.health(&controller.shared.cluster, is_present).await? else {
+        return Ok(Ok(()));
     };
-    let Some(object) = found else { return Ok(Err(Trouble::progressing("it does not exist"))) };
-    let Err(trouble) = health::of(&target.kind, &object) else { return Ok(Ok(())) };
-    let Some(selector) = health::pod_selector(&target.kind, &object) else { return Ok(Err(trouble)) };
-    let pods = Query::matching(&cluster.kind("v1", "Pod").await?, &target.namespace, &selector);
-    // Pods only add a reason, so the right to list them is not required.
-    let pods = cluster
-        .observe(owner, &pods)
-        .await
-        .or_else(|error| if error.is_forbidden() { Ok(Vec::new()) } else { Err(error) })?;
-    Ok(Err(health::with_pods(trouble, &pods)))
+    *resource.fails_at.lock() = trouble.fails_at;
+    Ok(Err(Trouble { message: shorten(resource.mask(&trouble.message)), ..trouble }))
 }
 
 fn log_conditions(status: &Value) {

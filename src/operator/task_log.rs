@@ -93,6 +93,11 @@ impl TaskLog {
         }
     }
 
+    /// Whether a record is being held back, to be masked.
+    pub fn has_output(&self) -> bool {
+        !self.state.lock().held.is_empty()
+    }
+
     pub fn has_changes(&self) -> bool {
         self.state.lock().has_changes
     }
@@ -147,7 +152,7 @@ impl Record {
             ($level:ident) => {
                 tracing::$level!(
                     target: "understudy::task",
-                    task = &*secrets.mask(&self.task.name),
+                    task = &*self.task.masked(secrets),
                     role = self.task.role.as_deref(),
                     place = %self.task.place,
                     action = self.action.as_str(),

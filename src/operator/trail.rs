@@ -12,6 +12,7 @@ use super::requeue::{Next, Trigger};
 use super::resource::{Key, Resource};
 use super::triggers::Job;
 use super::verdict::{Outcome, describe_write, truncate};
+use crate::cluster::ObjectRef;
 use crate::executor::{Status, TaskName, TaskReport};
 use crate::modules::Change;
 use crate::secrets::Secrets;
@@ -61,6 +62,7 @@ pub struct Finished<'a> {
     pub outcome: &'a Outcome,
     pub next: Next,
     pub secrets: &'a Secrets,
+    pub pruned: &'a [ObjectRef],
 }
 
 impl Trail {
@@ -98,7 +100,7 @@ impl Occasion {
 /// Its text, masked.
 impl Step {
     pub fn name(&self, secrets: &Secrets) -> String {
-        truncate(secrets.mask(&self.task.name).into_owned(), LONGEST_NAME)
+        truncate(self.task.masked(secrets).into_owned(), LONGEST_NAME)
     }
 
     pub fn changes(&self, secrets: &Secrets) -> Vec<String> {
@@ -126,7 +128,8 @@ impl Outcome {
     pub fn word(&self) -> &'static str {
         match self {
             Outcome::Unchanged => "unchanged",
-            Outcome::Changed(_) => "changed",
+            Outcome::Changed(_) | Outcome::Unchecked(_) => "changed",
+            Outcome::Contested(_) => "contested",
             Outcome::Repeating(_) => "not-idempotent",
             Outcome::Failed(_) | Outcome::CannotRun(_) => "failed",
         }

@@ -1,10 +1,15 @@
 //! Which changes to a watched resource call for a run, and what that run is. Pure decisions.
 
 use super::requeue::Trigger;
-use super::resource::{generation, has_finalizer, is_deleting};
+use super::resource::{generation, has_finalizer, is_deleting, with_finalizer};
 use super::watches::Watch;
 use super::{annotations, conditions};
+use crate::cluster::marks::FIELD_MANAGER;
 use crate::value::Value;
+
+/// The selector of the watch that last ran a resource, written with its finalizer. Operators that divide a kind by
+/// labels share a finalizer's name, and this tells whose a resource was once none of them selects it.
+const SELECTOR_ANNOTATION: &str = "understudy.dev/finalized-by-selector";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Job {
@@ -21,13 +26,39 @@ impl Watch {
         self.finalizer.as_ref().is_some_and(|finalizer| has_finalizer(object, &finalizer.name))
     }
 
-    /// What there is to run for `object`. One that is no longer selected is finalized only if this process has run
-    /// it (`known`): otherwise its finalizer may be that of another operator, with another selector.
+    /// `object` with this watch's finalizer and selector. `None` if it has them, or is being deleted.
+    pub(super) fn with_finalizer_on(&self, object: &Value) -> Option<Value> {
+        let added = with_finalizer(object, &self.finalizer.as_ref()?.name);
+        let selector = self.selector.to_string();
+        if selector.is_empty()
+            || is_deleting(object)
+            || object["metadata"]["annotations"][SELECTOR_ANNOTATION] == selector.as_str()
+        {
+            return added;
+        }
+        let mut object = added.unwrap_or_else(|| object.clone());
+        object.map_at("metadata").map_at("annotations").set(SELECTOR_ANNOTATION, selector);
+        Some(object)
+    }
+
+    /// What there is to run for `object`. `known` if this process has run it.
     pub(super) fn job_for(&self, object: &Value, known: bool) -> Option<Job> {
         if is_deleting(object) {
-            return (self.has_finalizer_on(object) && (known || self.selects(object))).then_some(Job::Finalizer);
+            let is_ours = self.selects(object) || self.ran_last(object, known);
+            return (self.has_finalizer_on(object) && is_ours).then_some(Job::Finalizer);
         }
         self.selects(object).then_some(Job::Main)
+    }
+
+    /// Whether this watch was the last to run a resource that it no longer selects.
+    fn ran_last(&self, object: &Value, known: bool) -> bool {
+        let added_finalizer = |entry: &Value| {
+            entry["manager"] == FIELD_MANAGER && entry["fieldsV1"]["f:metadata"].get("f:finalizers").is_some()
+        };
+        match object["metadata"]["annotations"][SELECTOR_ANNOTATION].as_str() {
+            Some(selector) => selector == self.selector.to_string(),
+            None => known || object["metadata"]["managedFields"].items().any(added_finalizer),
+        }
     }
 
     pub(super) fn trigger_at_start(&self, object: &Value) -> Trigger {
@@ -44,7 +75,7 @@ impl Watch {
             return Some(Trigger::Deleted);
         } else if self.selects(old) != self.selects(new) {
             "labels"
-        } else if generation(old) != generation(new) {
+        } else if generation(old) != generation(new) && !is_report(old, new) {
             "spec"
         } else if generation(new) == 0 && without_bookkeeping(old) != without_bookkeeping(new) {
             "object"
@@ -57,11 +88,18 @@ impl Watch {
     }
 }
 
+/// Whether another controller has only updated the status. Without a status subresource, that makes a new generation.
+fn is_report(old: &Value, new: &Value) -> bool {
+    old["status"] != new["status"]
+        && conditions::has_another_controller(new)
+        && without_bookkeeping(old) == without_bookkeeping(new)
+}
+
 fn without_bookkeeping(object: &Value) -> Value {
     let mut object = object.clone();
+    object.as_map_mut().map(|fields| fields.remove("status"));
     if let Some(metadata) = object.map_at("metadata").as_map_mut() {
-        metadata.remove("resourceVersion");
-        metadata.remove("managedFields");
+        ["resourceVersion", "managedFields", "generation"].iter().for_each(|field| drop(metadata.remove(field)));
     }
     object
 }

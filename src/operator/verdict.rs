@@ -23,6 +23,10 @@ pub struct Verdict {
 pub enum Outcome {
     Unchanged,
     Changed(String),
+    /// It changed something, and is not followed up since that might repeat an effect.
+    Unchecked(String),
+    /// Somebody else keeps undoing a change.
+    Contested(String),
     /// It made the same change as the runs before it.
     Repeating(String),
     Failed(String),
@@ -31,21 +35,12 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    pub fn of(report: &Report, repeating: Option<&TaskChange>, secrets: &Secrets) -> Outcome {
-        if !report.failures.is_empty() {
-            let messages: Vec<String> =
-                report.failures.iter().map(|failure| describe_failure(failure, secrets)).collect();
-            let message = shorten(messages.join("\n"));
-            let hopeless = report.failures.iter().any(|failure| failure.does_not_load);
-            return if hopeless { Outcome::CannotRun(message) } else { Outcome::Failed(message) };
-        }
-        match (repeating, report.changes.first()) {
-            (Some(change), _) => {
-                Outcome::Repeating(shorten(format!("On every run: {}", describe_change(change, secrets))))
-            }
-            (None, Some(change)) => Outcome::Changed(shorten(describe_change(change, secrets))),
-            (None, None) => Outcome::Unchanged,
-        }
+    /// `None` if the run succeeded.
+    pub fn of_failure(report: &Report, secrets: &Secrets) -> Option<Outcome> {
+        let messages: Vec<String> = report.failures.iter().map(|failure| describe_failure(failure, secrets)).collect();
+        let hopeless = report.failures.iter().any(|failure| failure.does_not_load);
+        let outcome = if hopeless { Outcome::CannotRun } else { Outcome::Failed };
+        (!messages.is_empty()).then(|| outcome(shorten(messages.join("\n"))))
     }
 
     pub fn error(&self) -> Option<&str> {
@@ -54,7 +49,7 @@ impl Outcome {
 }
 
 pub fn describe_task(task: &TaskName, secrets: &Secrets) -> String {
-    format!("\"{}\" ({})", secrets.mask(&task.name), task.place)
+    format!("\"{}\" ({})", task.masked(secrets), task.place)
 }
 
 fn describe_failure(TaskFailure { task, error, .. }: &TaskFailure, secrets: &Secrets) -> String {
@@ -64,7 +59,7 @@ fn describe_failure(TaskFailure { task, error, .. }: &TaskFailure, secrets: &Sec
     format!("Task {} failed{at}: {}{help}", describe_task(task, secrets), secrets.mask(&error.message))
 }
 
-fn describe_change(TaskChange { task, change }: &TaskChange, secrets: &Secrets) -> String {
+pub fn describe_change(TaskChange { task, change }: &TaskChange, secrets: &Secrets) -> String {
     let what = change.as_ref().map_or_else(|| "reported a change".to_owned(), |change| describe_write(change, secrets));
     format!("Task {} {what}", describe_task(task, secrets))
 }

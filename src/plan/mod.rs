@@ -10,7 +10,6 @@ mod merge;
 mod report;
 mod stage;
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
@@ -18,11 +17,13 @@ use futures::StreamExt;
 
 use self::doubts::Doubts;
 use self::stage::Stage;
+use crate::cluster::marks::UID_LABEL;
 use crate::cluster::{self, Cluster, Journal, Kind, ObjectRef, Owner, Policy, Query, Session, StandIn, Verb, Write};
 use crate::executor::{self, Event, Observer, Options, Report};
 use crate::modules::Services;
+use crate::operator::pruning_rules::{self, Judgement};
+use crate::operator::variables_for_run;
 use crate::operator::watches::{Content, Watch};
-use crate::operator::{Marks, variables_for_run};
 use crate::project::Project;
 use crate::secrets::Secrets;
 use crate::value::Value;
@@ -115,13 +116,9 @@ impl Plan {
     }
 
     async fn run(&self, project: &Project, watch: &Watch, resource: ObjectRef, object: &Value) -> anyhow::Result<Run> {
-        let (owner, marks) = (Owner::of(object), Marks::default());
-        let policy = Policy {
-            inject_owner: true,
-            marker: Some(Arc::new(move |owner, object| marks.mark(owner, object))),
-            mark_created: watch.prune,
-            ..Policy::default()
-        };
+        self.secrets.add_resource(object);
+        let (owner, policy) =
+            (Owner::of(object), Policy { inject_owner: true, prune: watch.prune, ..Policy::default() });
         let session = self.session(owner.clone(), policy);
         let services = Services { cluster: session.clone(), secrets: self.secrets.clone(), ..Services::standalone() };
         // A role runs in an empty folder of its own.
@@ -139,20 +136,19 @@ impl Plan {
         let report = executor::run(&playbook, variables, &options, &services, &Unobserved).await;
 
         let journal = session.finish(false);
-        let is_whole = report.failures.is_empty() && report.recap.ignored + report.recap.rescued == 0;
+        let is_whole = report.failures.is_empty() && session.caveats.is_complete();
         let pruned = match watch.prune && is_whole && self.stage.exists_already(&resource) {
             true => self.pruned(&owner, &journal).await.context("cannot tell what would be pruned")?,
             false => Vec::new(),
         };
-        Ok(Run { resource, report, declared: journal.declared, pruned })
+        Ok(Run { resource, report, declared: journal.declared().cloned().collect(), pruned })
     }
 
-    /// What earlier runs created, and this one neither declared nor read.
+    /// What the operator would delete after a run with this `journal`.
     async fn pruned(&self, owner: &Owner, journal: &Journal) -> Result<Vec<(ObjectRef, bool)>, cluster::Error> {
-        let wanted: HashSet<&ObjectRef> = journal.declared.iter().chain(&journal.read).collect();
         let kinds =
             self.cluster.preferred_kinds().await?.into_iter().filter(|kind| kind.is_stored() && !kind.is_event());
-        let lists: Vec<_> = kinds.map(|kind| self.prunable(kind, owner)).collect();
+        let lists: Vec<_> = kinds.map(|kind| self.prunable(kind, owner, journal)).collect();
         let found: Vec<_> = futures::stream::iter(lists).buffered(LISTS_AT_ONCE).collect().await;
         let (readable, forbidden): (Vec<_>, Vec<_>) =
             found.into_iter().partition(|found| !found.as_ref().is_err_and(cluster::Error::is_forbidden));
@@ -160,17 +156,29 @@ impl Plan {
             tracing::warn!("{} kinds may not be listed, so what would be pruned of them is not shown", forbidden.len());
         }
         let objects = readable.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten();
-        let unwanted = objects.filter(|object| !wanted.contains(object));
-        Ok(unwanted.map(|object| (object.clone(), !self.doubts.may_be_wanted(&object))).collect())
+        Ok(objects.map(|object| (object.clone(), !self.doubts.may_be_wanted(&object))).collect())
     }
 
-    async fn prunable(&self, kind: Arc<Kind>, owner: &Owner) -> Result<Vec<ObjectRef>, cluster::Error> {
-        let query = |namespace: &str| Query::selecting(&kind, namespace, &Marks::selector(&owner.uid), "");
+    async fn prunable(
+        &self,
+        kind: Arc<Kind>,
+        owner: &Owner,
+        journal: &Journal,
+    ) -> Result<Vec<ObjectRef>, cluster::Error> {
+        let query = |namespace: &str| Query::selecting(&kind, namespace, &format!("{UID_LABEL}={}", owner.uid), "");
         let found = match self.stage.find(&query("")).await {
             Err(error) if error.is_forbidden() => self.stage.find(&query(&owner.namespace)).await?,
             found => found?,
         };
-        Ok(found.iter().filter(|object| Marks::may_prune(object, owner)).map(|it| ObjectRef::of(&kind, it)).collect())
+        let mut prunable = Vec::new();
+        for (target, object) in found.iter().map(|object| (ObjectRef::of(&kind, object), object)).collect::<Vec<_>>() {
+            if pruning_rules::after_run(&target, object, owner, journal) == Judgement::Delete
+                && !pruning_rules::is_declared_elsewhere(&self.cluster, object).await?
+            {
+                prunable.push(target);
+            }
+        }
+        Ok(prunable)
     }
 }
 

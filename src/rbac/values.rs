@@ -12,6 +12,7 @@ use std::sync::{Arc, LazyLock};
 use indexmap::{IndexMap, IndexSet};
 use regex::Regex;
 
+use crate::caveats::Caveats;
 use crate::operator::variables_for_run;
 use crate::operator::watches::Watch;
 use crate::playbook::{Entry, Loader, Loop, Playbook, Route, Task, TaskAction};
@@ -167,6 +168,7 @@ struct State {
     is_aside: Cell<bool>,
     has_met_unknown: Cell<bool>,
     secrets: Secrets,
+    caveats: Caveats,
 }
 
 impl Trial<'_> {
@@ -313,6 +315,10 @@ impl Host for Trial<'_> {
 
     fn secrets(&self) -> &Secrets {
         &self.state.secrets
+    }
+
+    fn caveats(&self) -> &Caveats {
+        &self.state.caveats
     }
 
     fn services(&self) -> &dyn Any {

@@ -1,6 +1,7 @@
 //! Why a render stopped.
 
 use crate::diagnostic::Diagnostic;
+use crate::isolation::Interrupted;
 use crate::value::Text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,6 +58,12 @@ impl Error {
 impl From<Diagnostic> for Error {
     fn from(diagnostic: Diagnostic) -> Error {
         Error { diagnostic: Box::new(diagnostic), ..Error::failed("") }
+    }
+}
+
+impl From<Interrupted> for Error {
+    fn from(cause: Interrupted) -> Error {
+        Error::failed(cause.to_string())
     }
 }
 

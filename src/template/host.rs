@@ -4,6 +4,7 @@ use std::any::Any;
 use std::path::{Path, PathBuf};
 
 use super::Error;
+use crate::caveats::Caveats;
 use crate::secrets::Secrets;
 use crate::value::{Text, Value};
 
@@ -56,6 +57,8 @@ pub trait Host {
     fn child_environment(&self) -> Result<Vec<(String, String)>, Error>;
 
     fn secrets(&self) -> &Secrets;
+
+    fn caveats(&self) -> &Caveats;
 
     /// For the plugins that higher layers register: the run's `modules::Services`.
     fn services(&self) -> &dyn Any;

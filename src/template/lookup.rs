@@ -112,6 +112,7 @@ pub(super) fn from_template(call: &Call<'_>, is_query: bool) -> Result<Value, Er
             if matches!(error.kind, ErrorKind::Failed | ErrorKind::Syntax)
                 && (on_error == "ignore" || on_error == "warn") =>
         {
+            render.context.host.caveats().note_incomplete();
             if on_error == "warn" {
                 tracing::warn!(
                     "the lookup `{name}` failed: {}",

@@ -3,13 +3,54 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
 
-use super::{List, Map, Text, Value, iso_format};
+use super::{List, Map, Object, Text, Value, iso_format};
+
+/// How far into an object the parts that are too deep are told from the others: as far as a field of `spec`.
+const SEPARABLE_LEVELS: usize = 2;
+
+/// JSON that is nested too deeply to be a value. It is kept as text, so that writing its object back loses nothing.
+struct TooDeep(Box<RawValue>);
+
+impl Object for TooDeep {
+    fn type_name(&self) -> &'static str {
+        "a value that is nested more than 128 levels deep"
+    }
+}
 
 impl Value {
     /// JSON for the wire. Users see Python's spelling instead.
     pub fn to_compact_json(&self) -> String {
         serde_json::to_string(self).expect("every value has a JSON form")
+    }
+
+    /// Reads an object of the API server, which stores far deeper nesting than we take. One such field must not make
+    /// the rest unreadable, or its resource could be neither reported on nor deleted.
+    pub fn from_api_json(text: &str) -> Result<Value, serde_json::Error> {
+        fn separated(text: &str, levels: usize) -> Result<Value, serde_json::Error> {
+            serde_json::from_str(text).or_else(|_| match serde_json::from_str::<indexmap::IndexMap<String, &RawValue>>(
+                text,
+            )
+            .ok()
+            .filter(|_| levels > 0)
+            {
+                Some(fields) => {
+                    let field = |(key, raw): (String, &RawValue)| {
+                        Ok((Text::from(key).into_unsafe(), separated(raw.get(), levels - 1)?))
+                    };
+                    fields.into_iter().map(field).collect::<Result<Map, _>>().map(Value::Map)
+                }
+                None => serde_json::from_str(text).map(|raw| Value::object(TooDeep(raw))),
+            })
+        }
+        separated(text, SEPARABLE_LEVELS)
+    }
+
+    /// Whether [`Value::from_api_json`] left this value, or one of its fields, unread.
+    pub fn is_too_deep(&self) -> bool {
+        let fields = self.as_map().into_iter().flat_map(Map::values);
+        fields.chain([self]).any(|value| value.as_object::<TooDeep>().is_some())
     }
 
     /// Reads JSON without marking its strings, for callers that decide themselves whether it is unsafe.
@@ -36,6 +77,7 @@ impl Serialize for Value {
             Value::Map(map) => out.collect_map(map.iter().map(|(key, value)| (JsonKey(key), value))),
             Value::Date(date) => out.collect_str(date),
             Value::DateTime(time, offset) => out.serialize_str(&iso_format(*time, *offset, 'T')),
+            Value::Object(_) if let Some(TooDeep(json)) = self.as_object() => json.serialize(out),
             Value::Duration(_) | Value::Vault(_) | Value::Object(_) => out.collect_str(self),
         }
     }

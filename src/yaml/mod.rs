@@ -115,8 +115,21 @@ fn advice(text: &str, at: Position) -> Option<String> {
 /// Every document of `text`, as PyYAML's safe loader reads it (`from_yaml_all`, manifests). Builds no positions.
 pub fn parse_all(text: &str) -> Result<Vec<Value>, Diagnostic> {
     compose::documents(libyaml::Parser::new(text), &Values).map_err(|Fault { problem, at }| {
-        Diagnostic::new(format!("invalid YAML at line {}, column {}: {problem}", at.line, at.column))
+        Diagnostic::new(format!("invalid YAML at line {}, column {}: {}", at.line, at.column, without_source(&problem)))
     })
+}
+
+/// `problem` without the tag, anchor or alias that it quotes. In rendered text, that may be most of a password.
+fn without_source(problem: &str) -> String {
+    let quotation =
+        ["`!", "`&", "`*", "tag `"].iter().find_map(|opening| problem.find(opening)).zip(problem.rfind('`'));
+    match quotation {
+        Some((start, end)) => {
+            let before = problem[..start + problem[start..].find('`').unwrap_or(0)].trim_end();
+            format!("{before}{}; a value that starts with `!`, `&` or `*` must be quoted", &problem[end + 1..])
+        }
+        None => problem.to_owned(),
+    }
 }
 
 /// The items of a Kubernetes `List`; any other document alone.

@@ -18,7 +18,7 @@ const MARGIN: &str = "                    ";
 
 /// Unless `all` is set, earlier runs list only the tasks that did something.
 pub fn render(explanation: &Explanation, all: bool) -> String {
-    let Explanation { kind, namespace, name, generation, readiness, runs, .. } = explanation;
+    let Explanation { kind, namespace, name, generation, readiness, runs, kept, .. } = explanation;
     let slash = if namespace.is_empty() { "" } else { "/" };
     let mut text =
         format!("{BOLD}{}{BOLD:#}, generation {generation}\n", printable(&format!("{kind} {namespace}{slash}{name}")));
@@ -32,6 +32,9 @@ pub fn render(explanation: &Explanation, all: bool) -> String {
             let _ = writeln!(text, "  then: {}", printable(next));
         }
     }
+    if !kept.is_empty() {
+        let _ = writeln!(text, "\n{YELLOW}No longer declared, and kept:{YELLOW:#} {}", printable(&kept.join(", ")));
+    }
     write_verdict(&mut text, readiness);
     text
 }
@@ -43,6 +46,7 @@ fn write_run(text: &mut String, run: &Run, in_full: bool) {
         "unchanged" => format!("changed nothing in {took}"),
         "changed" => format!("made changes in {took}"),
         "not-idempotent" => format!("made the same changes again in {took}"),
+        "contested" => format!("is in a fight over a field, and took {took}"),
         other => format!("{} in {took}", printable(other)),
     };
     let what = if run.finalizer { "Finalizer" } else { "Run" };
@@ -57,6 +61,9 @@ fn write_run(text: &mut String, run: &Run, in_full: bool) {
     let is_shown =
         |task: &&Task| in_full || !matches!(task.status.as_str(), "ok" | "skipped") || !task.changes.is_empty();
     run.tasks.iter().filter(is_shown).for_each(|task| write_task(text, task));
+    for object in &run.pruned {
+        let _ = writeln!(text, "  {YELLOW}pruned{YELLOW:#}            {}", printable(object));
+    }
     let is_told = run.tasks.iter().any(|task| task.status == "failed" && task.error.is_some());
     for line in run.error.iter().filter(|_| !is_told).flat_map(|error| error.lines()) {
         let _ = writeln!(text, "  {RED}{}{RED:#}", printable(line));
@@ -85,7 +92,7 @@ fn write_verdict(text: &mut String, Readiness { ready, reason, message }: &Readi
 fn style_of(word: &str) -> Style {
     match word {
         "ok" | "unchanged" => GREEN,
-        "failed" | "not-idempotent" => RED,
+        "failed" | "not-idempotent" | "contested" => RED,
         "skipped" => DIM,
         _ => YELLOW,
     }

@@ -32,6 +32,7 @@ pub struct Record {
     duration_ms: f64,
     pub cause: String,
     pub change: String,
+    pub object: String,
     pub error: String,
     pub conditions: Vec<Value>,
 }
@@ -47,6 +48,8 @@ pub enum Happening {
     WatchWaiting,
     AdmissionRegistered,
     LoadFailed,
+    Pruned,
+    Kept,
     Other,
 }
 
@@ -65,6 +68,8 @@ impl Record {
             (_, "Admission is registered") => Happening::AdmissionRegistered,
             ("watches", "Watch is waiting") => Happening::WatchWaiting,
             ("watches", "A role does not load") => Happening::LoadFailed,
+            ("reconciler", "Pruned an object") => Happening::Pruned,
+            ("reconciler", "Kept an object") => Happening::Kept,
             _ => Happening::Other,
         }
     }

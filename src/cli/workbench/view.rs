@@ -61,6 +61,17 @@ impl View {
             Happening::TaskFinished => Shown::task_finished,
             Happening::RunFinished => Shown::run_finished,
             Happening::ConditionsChanged => Shown::conditions_changed,
+            Happening::Pruned => |_: &mut Shown, record: &Record| row(YELLOW, "pruned", &record.object),
+            Happening::Kept => |_: &mut Shown, record: &Record| {
+                row(
+                    CYAN,
+                    "kept",
+                    &format!(
+                        "{} {DIM}no longer declared; `prune: true` on its task would delete it{DIM:#}",
+                        record.object
+                    ),
+                )
+            },
             Happening::LoadFailed => return self.load_failed(&record.error),
             Happening::WatchWaiting => return row(YELLOW, "waiting", &format!("{}: {}", record.gvk, record.cause)),
             _ => return other(record),

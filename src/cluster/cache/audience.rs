@@ -179,12 +179,13 @@ impl Audience {
         let object = || ObjectRef::new(kind, change.key.namespace(), change.key.name());
         let tell = |recipient: &Recipient, cause| {
             let Recipient { controller, namespace, name } = recipient.clone();
-            controller.send(Event::Dependent { namespace, name, object: object(), cause });
+            let last_seen = change.bodies[0].clone().filter(|_| change.transition == Transition::Deleted);
+            controller.send(Event::Dependent { namespace, name, object: object(), cause, last_seen });
         };
         let did_it =
             |recipient: &Recipient| matches!(&change.author, Some(Author(Some(writer))) if writer == recipient);
         if let Some(controller) = &self.controller {
-            let (object, [old, new]) = (object(), change.bodies);
+            let (object, [old, new]) = (object(), change.bodies.clone());
             let itself = Recipient {
                 controller: controller.clone(),
                 namespace: object.namespace.clone(),
@@ -193,9 +194,12 @@ impl Audience {
             let own = matches!(change.author, Some(Author(None))) || did_it(&itself);
             controller.send(Event::Primary { object, old, new, own });
         }
-        match (&change.author, change.transition) {
-            (None, Transition::Edited) => change.owners.iter().for_each(|owner| tell(owner, Cause::Edited)),
-            (None, Transition::Deleted) => change.owners.iter().for_each(|owner| tell(owner, Cause::Deleted)),
+        // Another resource's run is somebody else too. The operator's own upkeep is not.
+        let is_by_another = |owner: &&Recipient| !matches!(change.author, Some(Author(None))) && !did_it(owner);
+        let owners = change.owners.iter().filter(is_by_another);
+        match change.transition {
+            Transition::Edited => owners.for_each(|owner| tell(owner, Cause::Edited)),
+            Transition::Deleted => owners.for_each(|owner| tell(owner, Cause::Deleted)),
             _ => {}
         }
         let [before, after] = &change.labels;

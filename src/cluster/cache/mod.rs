@@ -8,6 +8,7 @@ mod selection;
 mod store;
 mod table;
 mod watch;
+mod writers;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -24,6 +25,7 @@ use self::audience::Controller;
 use super::discovery::Discovery;
 use super::transport::Transport;
 use super::{Event, Kind, Owner, Query};
+use crate::supervisor;
 use crate::value::Text;
 
 pub(super) struct Cache {
@@ -36,6 +38,7 @@ pub(super) struct Cache {
     stores: RwLock<HashMap<[Text; 3], Arc<Store>>>,
     /// By the owner's API version, kind, namespace and name.
     interests: Mutex<HashMap<[Text; 4], HashMap<u64, Interest>>>,
+    pub field_writers: writers::FieldWriters,
 }
 
 /// What an owner wants of a query.
@@ -54,8 +57,8 @@ struct Interest {
 
 impl Cache {
     pub fn new(transport: Arc<Transport>, discovery: Arc<Discovery>, namespaces: Vec<Text>) -> Cache {
-        let (controllers, stores, interests) = Default::default();
-        Cache { transport, discovery, namespaces, controllers, stores, interests }
+        let (controllers, stores, interests, field_writers) = Default::default();
+        Cache { transport, discovery, namespaces, controllers, stores, interests, field_writers }
     }
 
     pub fn watch_primary(self: &Arc<Self>, api_version: &str, kind: &str) -> UnboundedReceiver<Event> {
@@ -63,7 +66,7 @@ impl Cache {
         let controller = Arc::new(Controller::new(api_version, kind, sender));
         self.controllers.write().push(controller.clone());
         let cache = self.clone();
-        tokio::spawn(async move {
+        supervisor::spawn("discovery", async move {
             let kind = cache.await_kind(&controller).await;
             for namespace in cache.namespaces.iter().map(Text::as_str).chain([""]) {
                 cache.store(&kind, if kind.namespaced { namespace } else { "" });
@@ -127,7 +130,10 @@ impl Cache {
         let mut stores = self.stores.write();
         let store = stores.entry(address).or_insert_with_key(|[_, _, scope]| {
             let store = Arc::new(Store::new(kind.clone(), scope.clone(), table));
-            tokio::spawn(watch::Feeder::new(store.clone(), self.transport.clone(), self.discovery.clone()).run());
+            supervisor::spawn(
+                "watch",
+                watch::Feeder::new(store.clone(), self.transport.clone(), self.discovery.clone()).run(),
+            );
             store
         });
         Some(store.clone())

@@ -48,7 +48,22 @@ const CASES: &[(&str, &str, &str)] = &[
     (
         "v1 Pod",
         "{status: {containerStatuses: [{name: web, state: {waiting: {reason: ErrImagePull}}}]}}",
+        "Progressing: container web: ErrImagePull",
+    ),
+    (
+        "v1 Pod",
+        "{status: {startTime: '2001-01-01T00:00:00Z', containerStatuses: [{name: web, state: {waiting: {reason: ErrImagePull}}}]}}",
         "Failed: container web: ErrImagePull",
+    ),
+    (
+        "v1 Pod",
+        "{status: {containerStatuses: [{name: web, restartCount: 2, state: {waiting: {reason: CrashLoopBackOff}}}]}}",
+        "Progressing: container web: CrashLoopBackOff",
+    ),
+    (
+        "v1 Pod",
+        "{status: {containerStatuses: [{name: web, restartCount: 5, state: {waiting: {reason: CrashLoopBackOff}}}]}}",
+        "Failed: container web: CrashLoopBackOff",
     ),
     ("v1 Pod", "{status: {phase: Running}}", "Progressing: it is Running and not ready"),
     ("v1 PersistentVolumeClaim", "{status: {phase: Lost}}", "Failed: its volume is lost"),
@@ -88,7 +103,7 @@ fn each_kind_is_judged_by_its_own_rules() {
     for (name, object, expected) in CASES {
         let verdict = match of(&kind(name), &yaml::parse(object).unwrap()) {
             Ok(()) => "healthy".to_owned(),
-            Err(trouble) => format!("{:?}: {}", trouble.severity, trouble.message),
+            Err(trouble) => format!("{:?}: {}", trouble.severity_at(Timestamp::now()), trouble.message),
         };
         assert_eq!(verdict, *expected, "{name} {object}");
     }
@@ -98,10 +113,10 @@ fn each_kind_is_judged_by_its_own_rules() {
 fn a_stuck_pod_fails_its_workload_and_an_ended_one_only_explains() {
     let pods = [
         "{metadata: {name: z}, status: {phase: Failed, containerStatuses: [{name: c, state: {terminated: {exitCode: 137, reason: OOMKilled}}}]}}",
-        "{metadata: {name: a}, status: {initContainerStatuses: [{name: c, state: {waiting: {reason: ImagePullBackOff}}}]}}",
+        "{metadata: {name: a}, status: {initContainerStatuses: [{name: c, state: {waiting: {reason: InvalidImageName}}}]}}",
     ]
     .map(|pod| yaml::parse(pod).unwrap());
     let judged = |pods| with_pods(Trouble::progressing("0 of 1"), pods);
     assert_eq!(judged(&pods[..1]), Trouble::progressing("0 of 1; Pod z: container c exited with 137 (OOMKilled)"));
-    assert_eq!(judged(&pods), Trouble::failed("0 of 1; Pod a: container c: ImagePullBackOff"));
+    assert_eq!(judged(&pods), Trouble::failed("0 of 1; Pod a: container c: InvalidImageName"));
 }

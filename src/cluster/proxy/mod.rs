@@ -2,9 +2,11 @@
 //!
 //! It speaks TLS because client-go sends no credentials over plain HTTP.
 
+mod exchange;
 mod forward;
 mod protobuf;
 mod route;
+mod write;
 
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -96,7 +98,10 @@ impl Proxy {
         let tls = tls.with_single_cert(vec![identity.cert.der().clone()], key.into()).map_err(io::Error::other)?;
 
         let _inside = self.runtime.enter();
-        tokio::spawn(accept(TcpListener::from_std(listener)?, Arc::new(tls).into(), self.guests.clone()));
+        crate::supervisor::spawn(
+            "proxy",
+            accept(TcpListener::from_std(listener)?, Arc::new(tls).into(), self.guests.clone()),
+        );
         Ok(Endpoint { address, certificate: identity.cert.pem() })
     }
 }

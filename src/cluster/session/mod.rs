@@ -1,5 +1,8 @@
-//! One run's use of the cluster. This file holds its state; `reading` and `writing` are what modules call.
+//! One run's use of the cluster. This file holds its state; `reading` and `writing` are what modules call,
+//! `owning` is what they add to a write, and `journal` is what they leave behind.
 
+mod journal;
+mod owning;
 mod reading;
 mod stand_in;
 mod writing;
@@ -8,22 +11,17 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use indexmap::IndexSet;
 use parking_lot::Mutex;
 
+pub use self::journal::{Access, Journal};
 pub use self::stand_in::StandIn;
 use super::cache::{Recipient, Store};
 use super::proxy::Pass;
-use super::{Cluster, Error, Kind, ObjectRef, Options, Owner, Query, ambient_config};
+use super::{Cluster, Error, Filter, Kind, ObjectRef, Options, Owner, Query, ambient_config};
+use crate::caveats::Caveats;
 use crate::secrets::Secrets;
-use crate::value::{Text, Value};
-
-/// Called before an object is written with marks. Returns the `{labels, annotations}` to merge into its metadata.
-pub type Marker = Arc<dyn Fn(&Owner, &ObjectRef) -> Value + Send + Sync>;
-
-/// The finalizer that `hold: true` adds.
-pub const HOLD_FINALIZER: &str = "understudy.dev/hold";
+use crate::value::Value;
 
 /// How a watch's runs treat the cluster.
 #[derive(Clone, Default)]
@@ -36,31 +34,14 @@ pub struct Policy {
     pub follow_reads: bool,
     /// Ask the server for everything, as a finalizer's run should: it gets no second chance.
     pub live_reads: bool,
-    /// Marks what is put under `hold: true`, so that it can be found again.
-    pub marker: Option<Marker>,
-    /// Mark whatever a module creates, too.
-    pub mark_created: bool,
+    /// Mark what is created, so that it can be pruned.
+    pub prune: bool,
     pub stand_in: Option<Arc<dyn StandIn>>,
-}
-
-/// What a run did to the cluster. Each list is in order of first use, without repeats.
-#[derive(Debug, Default)]
-pub struct Journal {
-    /// What it applied, created or patched (even if nothing had to be sent) and did not then delete.
-    pub declared: Vec<ObjectRef>,
-    /// What it read by name, found or not.
-    pub read: Vec<ObjectRef>,
-    /// The types of the conditions that it set on its owner.
-    pub conditions: Vec<Text>,
-    /// It was stopped for acting on a stale read, which is no fault of the role's: run it again at once.
-    pub stale: bool,
 }
 
 #[derive(Default)]
 struct Notes {
-    declared: IndexSet<ObjectRef>,
-    read: IndexSet<ObjectRef>,
-    conditions: IndexSet<Text>,
+    journal: Journal,
     /// Where the role was told "there is none" on the cache's word alone.
     unconfirmed: IndexSet<Query>,
     stale: Option<Error>,
@@ -74,7 +55,10 @@ pub struct Session {
     recipient: Option<Recipient>,
     policy: Arc<Policy>,
     secrets: Arc<Secrets>,
+    pub caveats: Arc<Caveats>,
     notes: Mutex<Notes>,
+    in_handlers: AtomicBool,
+    resends_dropped: AtomicBool,
     /// A child process may have seen a later world than the cache shows.
     outrun: AtomicBool,
     pass: Mutex<Option<Pass>>,
@@ -85,16 +69,16 @@ pub struct Session {
 impl Session {
     /// For `play`: no owner and no cache. It connects when first used.
     pub fn standalone(secrets: Arc<Secrets>) -> Arc<Session> {
-        Session::build(None, None, Arc::default(), secrets)
+        Session::build(None, None, Arc::default(), secrets, Arc::default())
     }
 
     /// No owner and no cache, on a given connection.
     pub fn unowned(cluster: Arc<Cluster>, secrets: Arc<Secrets>) -> Arc<Session> {
-        Session::build(Some(cluster), None, Arc::default(), secrets)
+        Session::build(Some(cluster), None, Arc::default(), secrets, Arc::default())
     }
 
     pub fn new(cluster: Arc<Cluster>, owner: Owner, policy: Arc<Policy>, secrets: Arc<Secrets>) -> Arc<Session> {
-        Session::build(Some(cluster), Some(owner), policy, secrets)
+        Session::build(Some(cluster), Some(owner), policy, secrets, Arc::default())
     }
 
     fn build(
@@ -102,6 +86,7 @@ impl Session {
         owner: Option<Owner>,
         policy: Arc<Policy>,
         secrets: Arc<Secrets>,
+        caveats: Arc<Caveats>,
     ) -> Arc<Session> {
         Arc::new_cyclic(|this| Session {
             this: this.clone(),
@@ -110,7 +95,10 @@ impl Session {
             owner,
             policy,
             secrets,
+            caveats,
             notes: Mutex::default(),
+            in_handlers: AtomicBool::new(false),
+            resends_dropped: AtomicBool::new(false),
             outrun: AtomicBool::new(false),
             pass: Mutex::default(),
             elsewhere: Mutex::default(),
@@ -142,8 +130,13 @@ impl Session {
             return Ok(known.clone());
         }
         let options = Options { fence: self.cluster.get().and_then(|ours| ours.fence.clone()), ..Options::default() };
-        let session =
-            Session::build(Some(Cluster::new(config.await?, options)?), None, Arc::default(), self.secrets.clone());
+        let session = Session::build(
+            Some(Cluster::new(config.await?, options)?),
+            None,
+            Arc::default(),
+            self.secrets.clone(),
+            self.caveats.clone(),
+        );
         self.elsewhere.lock().insert(key, session.clone());
         Ok(session)
     }
@@ -156,12 +149,7 @@ impl Session {
             cluster.cache.sweep(owner);
         }
         let notes = std::mem::take(&mut *self.notes.lock());
-        Journal {
-            declared: notes.declared.into_iter().collect(),
-            read: notes.read.into_iter().collect(),
-            conditions: notes.conditions.into_iter().collect(),
-            stale: notes.stale.is_some(),
-        }
+        Journal { stale: notes.stale.is_some(), ..notes.journal }
     }
 
     /// The variables that send a child process through the proxy. Nothing for a standalone session.
@@ -211,16 +199,22 @@ impl Session {
 
     /// If `object` is a Secret, has its values masked from now on.
     pub fn learn_secrets(&self, kind: &Kind, object: &Value) {
-        if !kind.is("", "Secret") {
-            return;
+        if kind.is("", "Secret") {
+            Secrets::values_of(object).for_each(|value| self.secrets.add(&value));
         }
-        let values = |field: &str| object[field].as_map().into_iter().flat_map(|map| map.values());
-        for text in values("stringData").filter(|value| !value.is_null()).map(Value::to_string) {
-            self.secrets.add(text.as_bytes());
+    }
+
+    /// As [`Session::learn_secrets`], for all that `query` found.
+    pub(super) fn learn_secrets_found<'a>(&self, query: &Query, found: impl IntoIterator<Item = &'a Value>) {
+        match query.filter {
+            Filter::Selectors { .. } if query.kind.is("", "Secret") => {
+                found.into_iter().flat_map(Secrets::values_of).for_each(|value| self.secrets.add_listed(&value));
+            }
+            _ => found.into_iter().for_each(|object| self.learn_secrets(&query.kind, object)),
         }
-        for encoded in values("data").filter_map(Value::as_str) {
-            // A value that is wrongly left plain is still a secret, and the server's error may quote it.
-            self.secrets.add(&BASE64_STANDARD.decode(encoded).unwrap_or_else(|_| encoded.into()));
-        }
+    }
+
+    pub(super) fn may_prune(&self) -> bool {
+        self.policy.prune
     }
 }

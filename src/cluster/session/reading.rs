@@ -52,7 +52,6 @@ impl Session {
         let (objects, cached) = self.select(query, purpose).await?;
         self.stand_in().map_or(Ok(()), |stand_in| stand_in.vouch_for(query, &objects))?;
         let mut notes = self.notes.lock();
-        notes.read.extend(named);
         // These are where roles keep what they must generate only once.
         let holds_state = query.kind.is("", "Secret") || query.kind.is("", "ConfigMap");
         if cached && holds_state && objects.is_empty() {
@@ -87,7 +86,8 @@ impl Session {
             Some(objects) => (objects?, true),
             None => (self.fetch(cluster, query).await?, false),
         };
-        answer.0.iter().for_each(|object| self.learn_secrets(&query.kind, object));
+        self.learn_secrets_found(query, &answer.0);
+        self.note_read(query, &answer.0);
         Ok(answer)
     }
 

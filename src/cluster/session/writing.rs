@@ -1,14 +1,14 @@
-//! A run's writes: ownership, holds, writes that need not be sent, and the guard against stale reads.
+//! A run's writes: those that need not be sent, and the guard against stale reads.
 
-use super::{HOLD_FINALIZER, Session};
-use crate::cluster::cache::Purpose;
+use std::sync::atomic::Ordering;
+
+use super::Session;
 use crate::cluster::connection::Flights;
-use crate::cluster::ownership::Stamp;
-use crate::cluster::{Cluster, Error, Kind, ObjectRef, Query, Verb, Write, Written};
+use crate::cluster::{Cluster, Error, ObjectRef, Query, Verb, Write, Written, digest};
 use crate::value::Value;
 
 impl Session {
-    /// Sends `write`. What it creates gets its owner, and what it deletes leaves the journal.
+    /// Sends `write`, and notes it in the journal. What it creates gets its owner.
     pub async fn write(&self, mut write: Write) -> Result<Written, Error> {
         let cluster = self.cluster().await?;
         let object = write.object.clone();
@@ -17,8 +17,14 @@ impl Session {
         if creates && write.owned {
             self.adopt(&object, &mut write.body, None);
         }
+        self.touch(&object);
+        // The kind is watched from before the write, so that no later deletion can be missed.
+        self.store(&object.kind, &object.namespace);
         if write.subresource != Some("status") && !write.dry_run {
             self.confirm_absences(creates.then_some(&object)).await?;
+        }
+        if write.subresource.is_none() && !write.dry_run && write.verb != Verb::Delete {
+            self.note_sending(&object, &write.body, creates);
         }
         let outcome = match self.stand_in() {
             Some(stand_in) => stand_in.write(&write).await,
@@ -29,75 +35,47 @@ impl Session {
         }
         let written = outcome?;
         self.learn_secrets(&object.kind, &written.object);
-        if write.verb == Verb::Delete && !write.dry_run {
-            self.notes.lock().declared.shift_remove(&object);
+        match write.verb {
+            _ if write.dry_run => {}
+            Verb::Create if creates => self.note_created(&object, &written.object),
+            Verb::Delete => self.note_deleted(&object),
+            _ => {}
         }
         Ok(written)
     }
 
-    /// Gives the definition of a new object its owner and marks. A server-side apply must keep sending them,
-    /// or the server would take them off again; but an `existing` object of someone else's is never adopted.
-    pub fn adopt(&self, object: &ObjectRef, definition: &mut Value, existing: Option<&Value>) {
-        let stamp = self.stamp(&object.kind, &object.namespace);
-        if let Some(stamp) = stamp.filter(|stamp| existing.is_none_or(|existing| stamp.is_on(existing))) {
-            stamp.put_on(definition);
-        }
-        if self.policy.mark_created && object.kind.is_stored() && !object.kind.is_event() {
-            self.mark(object, definition, existing);
+    /// To be called before a server-side apply that will create `object`.
+    pub fn note_applying_new(&self, object: &ObjectRef, body: &Value) {
+        self.note_sending(object, body, true);
+        if self.caveats.is_volatile_name(&object.name) {
+            self.caveats.note_unrepeatable("created an object with a generated name");
         }
     }
 
-    pub(in crate::cluster) fn stamp(&self, kind: &Kind, namespace: &str) -> Option<Stamp<'_>> {
-        Some(self.owner().filter(|_| self.policy.inject_owner && kind.is_stored())?.stamp(namespace))
-    }
-
-    /// Adds the operator's marks to `definition`; if `only_if_on` is given, those that it has already.
-    fn mark(&self, object: &ObjectRef, definition: &mut Value, only_if_on: Option<&Value>) {
-        let Some((marker, owner)) = self.policy.marker.as_ref().zip(self.owner()) else { return };
-        let marks = marker(owner, object);
-        for field in ["labels", "annotations"] {
-            for (key, value) in marks[field].as_map().into_iter().flat_map(|marks| marks.iter()) {
-                let has_it = |existing: &Value| existing["metadata"][field][&key.to_string()] == *value;
-                if only_if_on.is_none_or(has_it) {
-                    definition.map_at("metadata").map_at(field).set(key, value);
-                }
-            }
+    /// Records that the run changed these fields of `object`. Another resource whose run set one of them last is
+    /// run again, as it would be had anybody else undone its work.
+    pub fn note_update(&self, object: &ObjectRef, fields: &[String]) {
+        let writer = self.recipient.as_ref().filter(|_| self.policy.watch_dependents && self.stand_in().is_none());
+        if let Some((cluster, writer)) = self.cluster.get().zip(writer) {
+            cluster.cache.field_writers.replace(writer, object, fields);
         }
     }
 
-    /// Puts the hold on `metadata_of`, a definition or a patch whose finalizers are complete, or takes it off.
-    pub fn set_hold(&self, object: &ObjectRef, metadata_of: &mut Value, hold: bool) {
-        let others = metadata_of["metadata"]["finalizers"].items().filter(|name| **name != HOLD_FINALIZER);
-        let finalizers: Value = others.cloned().chain(hold.then(|| HOLD_FINALIZER.into())).collect();
-        metadata_of.map_at("metadata").set("finalizers", finalizers);
-        if hold {
-            self.mark(object, metadata_of, None);
-        }
+    /// Has this run send again what the server once dropped, since its schema may have grown.
+    pub fn resend_dropped_fields(&self) {
+        self.resends_dropped.store(true, Ordering::Relaxed);
     }
 
-    /// Records that the run wants `object` to exist.
-    pub fn declare(&self, object: &ObjectRef) {
-        let Some(owner) = self.owner().filter(|owner| !owner.is(object)) else { return };
-        if !object.kind.is_stored() || object.kind.is_event() {
-            return;
-        }
-        if let Some((cluster, store)) = self.cluster.get().zip(self.store(&object.kind, &object.namespace)) {
-            cluster.cache.take_interest(owner, &store, &object.into(), Purpose::Health);
-        }
-        self.notes.lock().declared.insert(object.clone());
-    }
-
-    /// Records that the role, and not the operator, speaks for these conditions of `object`.
-    pub fn claim_conditions(&self, object: &ObjectRef, conditions: &Value) {
-        if self.is_owner(object) {
-            let types = conditions.items().filter_map(|condition| condition["type"].as_str());
-            self.notes.lock().conditions.extend(types.map(Into::into));
-        }
+    pub fn resends_dropped_fields(&self) -> bool {
+        self.resends_dropped.load(Ordering::Relaxed)
     }
 
     /// Whether the write with this digest was sent before, and nothing has edited `object` since.
     pub fn is_settled(&self, object: &ObjectRef, intent: u64) -> bool {
-        self.store(&object.kind, &object.namespace).is_some_and(|store| store.is_settled(object, intent))
+        self.store(&object.kind, &object.namespace).is_some_and(|store| {
+            store.is_settled(object, intent)
+                || !self.resends_dropped_fields() && store.is_settled(object, self.in_part(intent))
+        })
     }
 
     /// Remembers that the write with this digest gave `result`, and would change nothing if sent again.
@@ -106,6 +84,11 @@ impl Session {
         if let Some((store, version)) = self.store(&object.kind, &object.namespace).zip(version) {
             store.settle(object, version, intent);
         }
+    }
+
+    /// The digest to settle a write under if the server dropped part of it. It lapses when we change a CRD.
+    pub fn in_part(&self, intent: u64) -> u64 {
+        digest((intent, self.cluster.get().map(|cluster| cluster.lessons.schema_changes())))
     }
 
     /// Before the run acts, asks the server about whatever only the cache has called absent. The object that it

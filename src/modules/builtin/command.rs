@@ -95,7 +95,7 @@ async fn shell(call: &Call<'_>) -> Result<Outcome, Failure> {
 
 async fn raw(call: &Call<'_>) -> Result<Outcome, Failure> {
     call.args.at_least_one_of(&["cmd"])?;
-    Ok(run(call, &in_shell(call.args.str("executable"), call.args.text("cmd"))).await?.into())
+    run(call, &in_shell(call.args.str("executable"), call.args.text("cmd"))).await.map(Outcome::opaque)
 }
 
 async fn script(call: &Call<'_>) -> Result<Outcome, Failure> {
@@ -117,7 +117,7 @@ async fn script(call: &Call<'_>) -> Result<Outcome, Failure> {
     let quoted = shlex::try_join(words).map_err(|error| Failure::new(error.to_string()))?;
     // Through a shell, which runs a script that has no `#!` line.
     let line = format!("{} {quoted}", call.args.text("executable"));
-    Ok(run(call, &in_shell(None, &line)).await?.into())
+    run(call, &in_shell(None, &line)).await.map(Outcome::opaque)
 }
 
 /// A child writes the copy: were it open for writing here, any concurrent fork would make it "busy" to execute.
@@ -205,7 +205,7 @@ async fn run_guarded(call: &Call<'_>, shown: Value, words: Vec<String>) -> Resul
         let delta = format!("{}:{:02}:{:02}.{micros:06}", seconds / 3600, seconds / 60 % 60, seconds % 60);
         result.update(&map! { "start" => start, "end" => wall_clock(), "delta" => delta });
     }
-    Ok(result.into())
+    Ok(Outcome::opaque(result))
 }
 
 async fn run(call: &Call<'_>, words: &[String]) -> Result<Map, Failure> {

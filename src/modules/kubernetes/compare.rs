@@ -2,7 +2,7 @@
 
 use super::hidden::Hidden;
 use super::keyed::{Place, by_key};
-use crate::cluster::{LAST_APPLIED, ObjectRef};
+use crate::cluster::{LAST_APPLIED, ObjectRef, digest};
 use crate::modules::{Call, Change, Outcome};
 use crate::value::{List, Map, Value, map};
 
@@ -89,7 +89,10 @@ fn differences<'a>(old: &'a Value, new: &'a Value, place: &Place<'a>) -> Option<
 /// The outcome of a module that patched one object.
 pub fn patched(call: &Call<'_>, object: &ObjectRef, before: &Value, after: Value) -> Outcome {
     let comparison = Comparison::new(before, &after, &Hidden::default());
-    let changes = updated(object, before, &after).into_iter().collect();
+    let changes: Vec<Change> = updated(object, before, &after).into_iter().collect();
+    for change in changes.iter().filter(|_| !call.check_mode) {
+        call.services.cluster.note_update(object, &change.fields);
+    }
     let mut result = map! { "changed" => comparison.changed(), "result" => after };
     if call.diff_mode {
         result.insert("diff", comparison.diff());
@@ -111,16 +114,24 @@ pub fn updated(object: &ObjectRef, before: &Value, after: &Value) -> Option<Chan
     altered_paths(before, after, &Place::root(after), "", &mut fields);
     // The annotation follows from the other fields, so it is news only when it is alone.
     if fields.len() > 1 {
-        fields.retain(|path| !path.ends_with(LAST_APPLIED));
+        fields.retain(|(path, _)| !path.ends_with(LAST_APPLIED));
     }
     (!fields.is_empty()).then(|| lasting(object, "updated", fields))?
 }
 
-fn lasting(object: &ObjectRef, verb: &'static str, fields: Vec<String>) -> Option<Change> {
-    (!object.kind.is_event()).then(|| Change { object: object.to_string(), verb, fields })
+fn lasting(object: &ObjectRef, verb: &'static str, fields: Vec<(String, &Value)>) -> Option<Change> {
+    let (values, fields) = (digest(&fields), fields.into_iter().map(|(path, _)| path).collect());
+    (!object.kind.is_event()).then(|| Change { object: object.to_string(), verb, fields, values })
 }
 
-fn altered_paths<'a>(old: &'a Value, new: &'a Value, place: &Place<'a>, path: &str, found: &mut Vec<String>) {
+/// Adds each path that differs to `found`, with its new value.
+fn altered_paths<'a>(
+    old: &'a Value,
+    new: &'a Value,
+    place: &Place<'a>,
+    path: &str,
+    found: &mut Vec<(String, &'a Value)>,
+) {
     const BOOKKEEPING: [&str; 4] =
         ["status", "metadata.resourceVersion", "metadata.generation", "metadata.managedFields"];
     if old == new || BOOKKEEPING.contains(&path) || found.len() == FIELDS_NAMED {
@@ -144,7 +155,7 @@ fn altered_paths<'a>(old: &'a Value, new: &'a Value, place: &Place<'a>, path: &s
         }
     }
     if found.len() == count {
-        found.push(path.to_owned());
+        found.push((path.to_owned(), new));
     }
 }
 
@@ -156,7 +167,7 @@ mod tests {
         let [old, new] = [old, new].map(|text| crate::yaml::parse(text).expect("valid YAML"));
         let mut found = Vec::new();
         altered_paths(&old, &new, &Place::root(&new), "", &mut found);
-        found
+        found.into_iter().map(|(path, _)| path).collect()
     }
 
     #[test]

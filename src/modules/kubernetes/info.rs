@@ -53,7 +53,10 @@ async fn run(call: &Call<'_>) -> Result<Outcome, Failure> {
     let query = target::query(&target::object(&kind, args), args);
     let changes = session.changes(&query);
     let mut resources = match session.read(&query).await {
-        Err(error) if error.code() == Some(StatusCode::BAD_REQUEST) => return Ok(result(true, Vec::new()).into()),
+        Err(error) if error.code() == Some(StatusCode::BAD_REQUEST) => {
+            session.caveats.note_incomplete();
+            return Ok(result(true, Vec::new()).into());
+        }
         read => read.map_err(unreadable)?,
     };
     if let Some(waiter) = Waiter::if_asked(call, &session) {
@@ -71,9 +74,9 @@ async fn run(call: &Call<'_>) -> Result<Outcome, Failure> {
 async fn wait_for_each(waiter: &Waiter<'_>, query: &Query, resources: &mut [Value]) -> Result<(), Failure> {
     for resource in resources {
         let mut waited = waiter.until_ready(&ObjectRef::of(&query.kind, resource)).await?;
+        let (kind, seconds) = (&query.kind.name, waited.seconds);
         *resource = waited.objects.pop().filter(|_| waited.in_time).ok_or_else(|| {
-            let (kind, seconds) = (&query.kind.name, waited.seconds);
-            Failure::new(format!(
+            waited.failure(&format!(
                 "Failed to gather information about {kind}(s) even after waiting for {seconds} seconds"
             ))
         })?;

@@ -43,6 +43,8 @@ async fn run(call: &Call<'_>) -> Result<Outcome, Failure> {
     // Unlike other patches, one that changed something may well change something again.
     if after == before {
         session.settle(&object, &after, intent);
+    } else if !call.check_mode && !is_idempotent(patch, &after) {
+        session.caveats.note_unrepeatable("sent a JSON patch that would change its object again");
     }
     let Some(waiter) = Waiter::if_asked(call, &session).filter(|_| !call.check_mode) else {
         return Ok(compare::patched(call, &object, &before, after));
@@ -54,9 +56,20 @@ async fn run(call: &Call<'_>) -> Result<Outcome, Failure> {
         true => Ok(outcome),
         false => Err(Failure {
             changes: outcome.changes,
-            ..Failure::new("Resource update timed out").with_result(outcome.result)
+            ..waited.failure("Resource update timed out").with_result(outcome.result)
         }),
     }
+}
+
+/// Whether `patch` applies to its own `result`, and leaves it as it is.
+fn is_idempotent(patch: &Value, result: &Value) -> bool {
+    let again = || {
+        let (patch, once) = (serde_json::to_value(patch).ok()?, serde_json::to_value(result).ok()?);
+        let mut twice = once.clone();
+        ::json_patch::patch(&mut twice, &serde_json::from_value::<::json_patch::Patch>(patch).ok()?).ok()?;
+        Some(twice == once)
+    };
+    again() == Some(true)
 }
 
 /// The fragment of an object that an operation's path and value spell, down to two levels.

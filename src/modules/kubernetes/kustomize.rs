@@ -3,7 +3,8 @@
 use std::io::ErrorKind;
 use std::process::{Command, Output};
 
-use crate::process::{self, block_on};
+use crate::isolation::block_on;
+use crate::process;
 use crate::template::{Error, Host, Outside};
 use crate::value::{Map, Value};
 
@@ -33,5 +34,5 @@ fn build(host: &dyn Host, program: &str, options: &Map) -> Result<std::io::Resul
         command.arg("--enable-helm");
     }
     command.args(["--", options["dir"].as_str().unwrap_or(".")]);
-    Ok(block_on(process::run(command, None)))
+    Ok(block_on(process::run(command, None))?)
 }

@@ -2,8 +2,8 @@
 
 use super::{connection, definitions};
 use crate::cluster::{ObjectRef, Query, Session};
+use crate::isolation::block_on;
 use crate::modules::{Failure, Services};
-use crate::process::block_on;
 use crate::template::{Error, Host, Outside};
 use crate::value::{Map, Value, map};
 
@@ -38,7 +38,7 @@ pub fn k8s(host: &dyn Host, _terms: &[Value], options: &Map) -> Result<Value, Er
         };
         Ok(session.read(&query).await?)
     };
-    block_on(read).map(Value::from).map_err(|failure| Error::failed(failure.msg))
+    block_on(read)?.map(Value::from).map_err(|failure| Error::failed(failure.msg))
 }
 
 fn known(text: &str) -> Option<&str> {

@@ -48,6 +48,7 @@ async fn run(call: &Call<'_>) -> Result<Outcome, Failure> {
             entries.push(map! { "changed" => false, "warnings" => vec![warning] });
             continue;
         };
+        session.caveats.note_unrepeatable("rolled a workload back");
         let written = session.write(Write::new(&object, verb, &body).dry_run(call.check_mode)).await;
         let after = written.map_err(|error| failed("Failed to patch object", &error))?.object;
         changes.extend(compare::updated(&object, &live, &after));

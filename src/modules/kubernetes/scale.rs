@@ -57,6 +57,7 @@ async fn run(call: &Call<'_>) -> Result<Outcome, Failure> {
                 if objects.len() == 1 || !call.args.flag("continue_on_error") {
                     return Err(Failure { changes, ..Failure::new(failure.msg).with_result(failure.result) });
                 }
+                session.caveats.note_incomplete();
                 results.push(map! { "changed" => false, "error" => failure.msg, "failed" => true });
             }
         }

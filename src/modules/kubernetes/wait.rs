@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::failure::unreadable;
-use crate::cluster::{Error, ObjectRef, Query, Session};
+use crate::cluster::{Error, ObjectRef, Query, Session, health};
 use crate::modules::{Call, Failure, Param, Type};
 use crate::value::Value;
 
@@ -31,6 +31,15 @@ pub struct Waited {
     pub objects: Vec<Value>,
     pub in_time: bool,
     pub seconds: u64,
+    /// Set if the wait ended early, since its Job or Pod has failed for good.
+    hopeless: Option<String>,
+}
+
+impl Waited {
+    /// For a wait that did not end well. `timed_out` is the message if it ran out of time.
+    pub fn failure(&self, timed_out: &str) -> Failure {
+        Failure::new(self.hopeless.as_deref().unwrap_or(timed_out))
+    }
 }
 
 impl<'a> Waiter<'a> {
@@ -47,7 +56,11 @@ impl<'a> Waiter<'a> {
 
     pub async fn until_ready(&self, object: &ObjectRef) -> Result<Waited, Failure> {
         let condition = &self.call.args.all()["wait_condition"];
-        self.until(&object.into(), |found| found.first().is_some_and(|object| is_ready(object, condition))).await
+        let ready = |found: &[Value]| found.first().is_some_and(|object| is_ready(object, condition));
+        let failed = |found: &[Value]| health::ending(&object.kind, found.first()?)?.err().filter(|_| !ready(found));
+        let waited = self.until(&object.into(), |found| ready(found) || failed(found).is_some()).await?;
+        let hopeless = failed(&waited.objects).map(|trouble| format!("{object} has failed: {}", trouble.message));
+        Ok(Waited { in_time: ready(&waited.objects), hopeless, ..waited })
     }
 
     pub async fn until(&self, query: &Query, done: impl Fn(&[Value]) -> bool) -> Result<Waited, Failure> {
@@ -69,7 +82,7 @@ impl<'a> Waiter<'a> {
             };
             self.call.services.worker.idle(waiting).await?;
         }
-        Ok(Waited { in_time: done(&objects), objects, seconds: began.elapsed().as_secs() })
+        Ok(Waited { in_time: done(&objects), objects, seconds: began.elapsed().as_secs(), hopeless: None })
     }
 }
 

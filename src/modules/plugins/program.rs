@@ -91,7 +91,7 @@ pub fn conclude(finished: Finished) -> Result<Outcome, Failure> {
             result.insert(lines_key, lines);
         }
     }
-    settle(result)
+    settle(result).map(|outcome| Outcome::opaque(outcome.result))
 }
 
 /// Fills in `changed`, and turns a result that says `failed` into a failure.

@@ -97,7 +97,7 @@ impl Registrar {
         let cluster = self.shared.cluster.clone();
         let own = matches!(self.destination, Destination::Local(_)).then(|| self.name.clone());
         let (has_tried, tried) = tokio::sync::oneshot::channel();
-        let keeper = tokio::spawn(async move {
+        let keeper = crate::supervisor::spawn("admission", async move {
             self.register().await;
             let _ = has_tried.send(());
             loop {

@@ -1,24 +1,25 @@
 //! Answers an `AdmissionReview` by running the watch's `validate` role on the object.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::extract::{DefaultBodyLimit, State};
 use axum::routing::post;
 use axum::{Json, Router};
+use futures::FutureExt;
 use prometheus::IntCounterVec;
 use serde_json::json;
 use tokio::sync::Semaphore;
-use tokio_util::task::AbortOnDropHandle;
 
 use super::configuration::{PATH, TIMEOUT};
 use super::first_write;
 use crate::cluster::{self, Cluster, Session};
 use crate::executor::{self, Options, Report};
+use crate::isolation;
 use crate::modules::Services;
 use crate::operator::controller::Controller;
 use crate::operator::resource::is_deleting;
-use crate::operator::run::secrets_in;
 use crate::operator::task_log::{Detail, TaskLog, milliseconds};
 use crate::operator::verdict::{Outcome, shorten};
 use crate::operator::watches::{Gvk, Watch};
@@ -102,7 +103,8 @@ impl Reviewer {
     }
 
     async fn run(&self, watch: &Watch, playbook: &Arc<Playbook>, request: &Value) -> Result<(), Refusal> {
-        let secrets = Arc::new(secrets_in([&request["object"], &request["oldObject"]]));
+        let secrets = Arc::new(Secrets::of_resource(&request["object"]));
+        secrets.add_resource(&request["oldObject"]);
         let cluster = Session::unowned(self.cluster.clone(), secrets.clone());
         let services = Services { cluster, secrets: secrets.clone(), worker: Arc::default(), metrics: None };
         // Tags and check mode, given for the watch's role, must not leave out a check.
@@ -113,11 +115,11 @@ impl Reviewer {
         let work = async move { executor::run(&playbook, variables, &options, &services, &*observer).await };
         let in_its_turn = async {
             let _place = self.places.acquire().await;
-            AbortOnDropHandle::new(tokio::spawn(work)).await
+            AssertUnwindSafe(isolation::run(work, Default::default())).catch_unwind().await.ok().flatten()
         };
         let message = match tokio::time::timeout(TIMEOUT - MARGIN, in_its_turn).await {
-            Ok(Ok(report)) => return judge(&report, &secrets),
-            Ok(Err(_)) => format!("Validation crashed {}, which is a bug in the operator", log.progress()),
+            Ok(Some(report)) => return judge(&report, &secrets),
+            Ok(None) => format!("Validation crashed {}, which is a bug in the operator", log.progress()),
             Err(_) => {
                 format!("Validation took over {}, and was ended {}", period::show(TIMEOUT - MARGIN), log.progress())
             }
@@ -159,8 +161,8 @@ fn invalid(request: &Value, message: &str) -> serde_json::Value {
 }
 
 fn judge(report: &Report, secrets: &Secrets) -> Result<(), Refusal> {
-    let outcome = Outcome::of(report, None, secrets);
-    let Some(detail) = outcome.error() else { return Ok(()) };
+    let outcome = Outcome::of_failure(report, secrets);
+    let Some(detail) = outcome.as_ref().and_then(Outcome::error) else { return Ok(()) };
     let messages: Vec<_> = report.failures.iter().map(|failure| secrets.mask(&failure.error.message)).collect();
     Err(Refusal { message: shorten(messages.join("; ")), detail: detail.to_owned() })
 }

@@ -23,8 +23,7 @@ fn any_state_after_any_other_is_consistent_and_written_once() {
     let outcomes = [Outcome::Unchanged, Outcome::Changed(text()), Outcome::Failed(text()), Outcome::CannotRun(text())];
     let phases: Vec<Phase> =
         outcomes.into_iter().map(finished).chain([Phase::Started(2), Phase::Abandoned(2)]).collect();
-    let healths =
-        [Ok(()), Err(Trouble::progressing("slow")), Err(Trouble { severity: Severity::Failed, message: text() })];
+    let healths = [Ok(()), Err(Trouble::progressing("slow")), Err(Trouble::failed(text()))];
     let states: Vec<Standing<'_>> =
         phases.iter().flat_map(|phase| healths.iter().map(|it| standing(phase, it))).collect();
     for (first, second) in states.iter().flat_map(|first| states.iter().map(move |second| (first, second))) {
@@ -56,4 +55,28 @@ fn a_transition_time_moves_only_with_the_status() {
     assert_eq!(successful["lastTransitionTime"], "1970-01-01T00:00:00Z");
     assert_eq!(successful["ansibleResult"]["completion"], "1970-01-01T00:00:00+00:00");
     assert_ne!(find(&second, "Ready").unwrap()["lastTransitionTime"], "1970-01-01T00:00:00Z");
+}
+
+#[test]
+fn a_status_is_not_written_again_for_any_field_that_its_schema_drops() {
+    let phase = finished(Outcome::Unchanged);
+    for field in ["reason", "message", "observedGeneration", "lastTransitionTime", "ansibleResult"] {
+        let mut status = standing(&phase, &Ok(())).revise(&Value::Null).unwrap();
+        let without =
+            |condition: &Value| condition.as_map().unwrap().iter().filter(|(key, _)| **key != field).collect::<Map>();
+        status = map! { "conditions" => status["conditions"].items().map(without).collect::<Value>() }.into();
+        assert_eq!(standing(&phase, &Ok(())).revise(&status), None, "{field}");
+    }
+}
+
+#[test]
+fn a_kind_is_another_controllers_if_it_is_built_in_or_that_controller_reports_on_it() {
+    let is_foreign = |api_version: &str, manager: &str| {
+        let entry = format!("{{manager: {manager}, fieldsV1: {{'f:status': {{'f:observedGeneration': {{}}}}}}}}");
+        has_another_controller(
+            &yaml::parse(&format!("{{apiVersion: {api_version}, metadata: {{managedFields: [{entry}]}}}}")).unwrap(),
+        )
+    };
+    assert!(is_foreign("apps/v1", "understudy") && is_foreign("cert-manager.io/v1", "cert-manager"));
+    assert!(!is_foreign("example.com/v1", "understudy") && !is_foreign("example.com/v1", "ansible-operator"));
 }

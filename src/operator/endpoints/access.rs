@@ -1,5 +1,6 @@
-//! `--metrics-require-rbac`: the API server says who a caller is, and whether they may read metrics.
+//! Who may read metrics and explanations. The API server says who a caller is, and whether they may.
 
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
@@ -8,11 +9,24 @@ use axum::response::{IntoResponse, Response};
 use http::StatusCode;
 use http::header::AUTHORIZATION;
 
+use super::server::Peer;
 use crate::cluster::{Cluster, Error, ObjectRef, Verb, Write};
 use crate::value::{Map, Value, map};
 
 /// The right to get this path opens the whole server, explanations too.
 pub const METRICS: &str = "/metrics";
+
+/// Istio's sidecar passes other Pods' connections on from this address.
+const MESH_INBOUND: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 6);
+
+/// A caller on loopback is in the Pod, or has the right to forward its ports.
+pub async fn require_loopback_or_rights(cluster: State<Arc<Cluster>>, request: Request, next: Next) -> Response {
+    let address = request.extensions().get::<Peer>().map(|Peer(peer)| peer.ip().to_canonical());
+    match address.is_some_and(|address| address.is_loopback() && address != MESH_INBOUND) {
+        true => next.run(request).await,
+        false => require_rights(cluster, request, next).await,
+    }
+}
 
 pub async fn require_rights(State(cluster): State<Arc<Cluster>>, request: Request, next: Next) -> Response {
     let header = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));

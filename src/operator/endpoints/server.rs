@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use axum::Router;
+use axum::{Extension, Router};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
 use hyper_util::service::TowerToHyperService;
@@ -22,15 +22,19 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// Gives what a new connection is to be accepted with, so that a renewed certificate is used.
 pub type Tls = Arc<dyn Fn() -> anyhow::Result<TlsAcceptor> + Send + Sync>;
 
+/// Where a request comes from. Every request has this extension.
+#[derive(Clone, Copy)]
+pub struct Peer(pub SocketAddr);
+
 /// Returns the address that was bound.
 pub async fn start(endpoint: &str, address: &str, routes: Router, tls: Option<Tls>) -> anyhow::Result<SocketAddr> {
     let mut listener = bind(address).await.with_context(|| format!("cannot serve {endpoint} on {address}"))?;
     let address = listener.local_addr()?;
     tracing::info!(target: "understudy::cmd", endpoint, %address, "Serving");
-    tokio::spawn(async move {
+    crate::supervisor::spawn("server", async move {
         loop {
-            let (stream, _) = axum::serve::Listener::accept(&mut listener).await;
-            let (routes, tls) = (routes.clone(), tls.clone());
+            let (stream, peer) = axum::serve::Listener::accept(&mut listener).await;
+            let (routes, tls) = (routes.clone().layer(Extension(Peer(peer))), tls.clone());
             tokio::spawn(async move {
                 let served = match tls {
                     Some(tls) => serve_securely(stream, routes, &tls).await,

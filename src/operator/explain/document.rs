@@ -14,6 +14,9 @@ pub struct Explanation {
     pub readiness: Readiness,
     /// Oldest first. The last may be under way.
     pub runs: Vec<Run>,
+    /// What the role no longer declares, and `prune` keeps since it is data or is protected.
+    #[serde(default)]
+    pub kept: Vec<String>,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -33,13 +36,16 @@ pub struct Run {
     /// RFC 3339.
     pub started: String,
     pub duration_ms: f64,
-    /// `running`, `unchanged`, `changed`, `not-idempotent` or `failed`.
+    /// `running`, `unchanged`, `changed`, `contested`, `not-idempotent` or `failed`.
     pub outcome: String,
     pub error: Option<String>,
     pub next: Option<String>,
     /// How many came before the first of `tasks`.
     pub omitted_tasks: usize,
     pub tasks: Vec<Task>,
+    /// What was deleted after it.
+    #[serde(default)]
+    pub pruned: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -117,6 +117,7 @@ impl Controller {
             generation: generation(&object),
             readiness,
             runs,
+            kept: self.resource(key).map(|resource| resource.describe_kept()).unwrap_or_default(),
         })
     }
 }

@@ -13,8 +13,8 @@ impl Controller {
         let is_new = |key: &Key| self.shared.shards.index_of(key).is_some_and(|index| shards.contains(&index));
         for key in keys.into_iter().filter(is_new) {
             let object = self.target(&key).and_then(|target| cached(&self.shared.cluster, &target).ok()?);
-            if let Some(object) = object.filter(|object| self.watch.selects(object)) {
-                self.runs.push(key, self.watch.trigger_at_start(&object));
+            if let Some(object) = object.filter(|object| self.watch.job_for(object, false).is_some()) {
+                self.queue_first_run(key, &object);
             }
         }
     }
@@ -29,7 +29,7 @@ impl Controller {
                 self.forget(&key);
             }
         }
-        self.marks.retain(is_ours);
+        self.inventories.retain(is_ours);
         self.failed_chores.lock().retain(|key, _| is_ours(key));
     }
 

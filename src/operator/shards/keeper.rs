@@ -299,7 +299,7 @@ impl Keeper {
             self.gauges.held.with_label_values(&[shard.to_string()]).set(1.0);
             tracing::info!(target: "understudy::leaderelection", shard, "Took a shard");
         }
-        self.shared.sweeps.ask();
+        self.shared.scans.ask();
         // It reads every resource of the shards, which must not delay a renewal.
         let controllers = self.controllers.clone();
         tokio::task::spawn_blocking(move || controllers.iter().for_each(|controller| controller.take_up(&shards)));

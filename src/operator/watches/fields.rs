@@ -56,8 +56,14 @@ impl<'a> Fields<'a> {
     }
 
     pub fn flag(&mut self, name: &'static str, default: bool) -> Result<bool, Diagnostic> {
-        let Some(node) = self.get(name) else { return Ok(default) };
-        node.to_value().to_flag().ok_or_else(|| mismatch(node, &format!("`{name}`"), "true or false"))
+        Ok(self.optional_flag(name)?.unwrap_or(default))
+    }
+
+    pub fn optional_flag(&mut self, name: &'static str) -> Result<Option<bool>, Diagnostic> {
+        let read = |node: &Node| {
+            node.to_value().to_flag().ok_or_else(|| mismatch(node, &format!("`{name}`"), "true or false"))
+        };
+        self.get(name).map(read).transpose()
     }
 
     pub fn integer(&mut self, name: &'static str) -> Result<Option<i64>, Diagnostic> {

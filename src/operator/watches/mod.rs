@@ -49,7 +49,8 @@ pub struct Watch {
     pub spec_is_template: bool,
     pub selector: Selector,
     pub blacklist: Vec<Gvk>,
-    pub requeue_on_change: bool,
+    /// `None` unless it is written out.
+    pub requeue_on_change: Option<bool>,
     pub strategy: Strategy,
     pub follow_reads: bool,
     pub prune: bool,
@@ -149,7 +150,7 @@ fn read_watch(node: &Node, search: &Search, warnings: &mut Vec<Diagnostic>) -> R
             .iter()
             .map(|node| read_excluded(node, warnings))
             .collect::<Result<_, _>>()?,
-        requeue_on_change: fields.flag("requeueOnChange", true)?,
+        requeue_on_change: fields.optional_flag("requeueOnChange")?,
         strategy: fields
             .choice("strategy", &[("linear", Strategy::Linear), ("graph", Strategy::Graph)])?
             .unwrap_or_default(),

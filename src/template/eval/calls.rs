@@ -16,7 +16,7 @@ impl Render<'_> {
         let before = input.address().map(|_| input.summary());
         let result = match self.context.engine.find(PluginKind::Filter, &filters::FILTERS, name)? {
             Found::Plugin(plugin) => self.run_plugin(&plugin, input, arguments),
-            Found::Builtin(entry) => self.run_builtin(entry, input, arguments),
+            Found::Builtin(entry) => self.run_function(entry, input, arguments),
         };
         let result = View::unrolled(result.map_err(|error| error.blame(name))?);
         // A variable may be past the limits already, and can still be taken apart.
@@ -39,12 +39,43 @@ impl Render<'_> {
         arguments.positional.insert(0, input);
         let arguments = arguments.try_map(|value| self.data(value).map(|value| self.outgoing(value)))?;
         self.context.budget.note_impurity();
-        plugin(self.context.host, &arguments.positional, &arguments.named.into_iter().collect()).map(|v| self.admit(v))
+        let result = plugin(self.context.host, &arguments.positional, &arguments.named.into_iter().collect())?;
+        if let input @ Value::Str(_) = &arguments.positional[0] {
+            // A plugin may have effects, so it is not tried a second time.
+            self.context.host.secrets().add_derived(&[input], &result, |_| None);
+        }
+        Ok(self.admit(result))
     }
 
     /// `value` as it is printed, or handed to code outside the engine.
     pub fn data(&self, value: Value) -> Result<Value, Error> {
         self.plain(View::unrolled(value))
+    }
+
+    /// Runs a filter, function or method. What it makes of a secret is a secret too.
+    fn run_function(
+        &self,
+        entry: &'static Entry<Function>,
+        input: Value,
+        arguments: Arguments,
+    ) -> Result<Value, Error> {
+        let secrets = self.context.host.secrets();
+        // The methods of lists and mappings only move their items about, and may edit them.
+        let is_container_method = entry.builtin.summary.is_empty() && input.address().is_some();
+        let looks_inside = matches!(entry.builtin.takes, Takes::Data) || matches!(input, Value::Str(_));
+        if !looks_inside || is_container_method || secrets.is_empty() {
+            return self.run_builtin(entry, input, arguments);
+        }
+        let result = self.run_builtin(entry, input.clone(), arguments.clone())?;
+        if entry.builtin.name() != "password_hash" {
+            let named = arguments.named.iter().map(|(_, value)| value);
+            let operands: Vec<&Value> = [&input].into_iter().chain(&arguments.positional).chain(named).collect();
+            secrets.add_derived(&operands, &result, |redact| {
+                let arguments = arguments.clone().try_map(|value| Ok(redact(&value))).ok()?;
+                self.run_builtin(entry, redact(&input), arguments).ok()
+            });
+        }
+        Ok(result)
     }
 
     fn run_builtin<T>(
@@ -67,7 +98,7 @@ impl Render<'_> {
     pub(super) fn call(&self, callee: &Value, arguments: Arguments) -> Result<Value, Error> {
         let result = if let Some(native) = require(callee)?.as_object::<Native>() {
             let receiver = native.receiver.get(0).map(|receiver| self.latest(receiver.clone()));
-            self.run_builtin(native.entry, receiver.unwrap_or_default(), arguments)?
+            self.run_function(native.entry, receiver.unwrap_or_default(), arguments)?
         } else if let Some(definition) = callee.as_object::<Macro>() {
             Scope::of(self, definition)?.nested(|scope| call_macro(scope, definition, arguments))?
         } else if let Some(joiner) = callee.as_object::<Joiner>() {

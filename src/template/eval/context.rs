@@ -7,10 +7,14 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::{Conversion, Render};
+use crate::isolation;
 use crate::template::syntax::tree::Template;
 use crate::template::syntax::{Dialect, Parsed};
 use crate::template::{Engine, Error, ErrorKind, Host, Outside, limits};
 use crate::value::{Content, Map, Text, Value};
+
+/// How often a render asks whether it is to stop.
+const STEPS_BETWEEN_CHECKS: usize = 1024;
 
 /// What a request has used, with everything that it caused to be rendered.
 pub struct Budget {
@@ -26,7 +30,10 @@ impl Budget {
     }
 
     pub fn spend(&self, steps: usize) -> Result<(), Error> {
-        self.steps.set(self.steps.get().saturating_add(steps));
+        let before = self.steps.replace(self.steps.get().saturating_add(steps));
+        if before / STEPS_BETWEEN_CHECKS != self.steps.get() / STEPS_BETWEEN_CHECKS {
+            isolation::check()?;
+        }
         if self.steps.get() > limits::STEPS {
             return Err(Error::failed(format!("the template takes more than {} steps", limits::STEPS)));
         }
@@ -81,6 +88,12 @@ impl<'a> Context<'a> {
     pub fn before(&self, what: Outside<'_>) -> Result<(), Error> {
         self.budget.note_impurity();
         self.host.before(what)
+    }
+
+    /// To be called before drawing a random number.
+    pub fn before_random(&self) {
+        self.budget.note_impurity();
+        self.host.caveats().note_volatile_read();
     }
 
     pub fn raw_variable(&self, name: &str) -> Result<Option<Value>, Error> {

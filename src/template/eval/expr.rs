@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::output::Output;
 use super::scope::Scope;
 use super::undefined::{Undefined, is_undefined, require};
+use crate::secrets::Redact;
 use crate::template::Error;
 use crate::template::call::Arguments;
 use crate::template::python::{arithmetic, sequence};
@@ -95,7 +96,15 @@ impl Scope<'_> {
         let value = self.eval(value)?;
         let bound = |bound| self.eval_with(bound, |bound| sequence::optional_index(require(&bound)?));
         let (start, stop, step) = (bound(start)?, bound(stop)?, bound(step)?);
-        if is_undefined(&value) { Ok(value) } else { self.render.built(sequence::slice(&value, start, stop, step)?) }
+        if is_undefined(&value) {
+            return Ok(value);
+        }
+        let slice = sequence::slice(&value, start, stop, step)?;
+        if let Value::Str(_) = value {
+            let again = |redact: &Redact<'_>| sequence::slice(&redact(&value), start, stop, step).ok();
+            self.render.context.host.secrets().add_derived(&[&value], &slice, again);
+        }
+        self.render.built(slice)
     }
 
     fn short_circuit(&self, [left, right]: &[Expr; 2], stops_at: bool) -> Result<Value, Error> {

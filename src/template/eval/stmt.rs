@@ -38,10 +38,10 @@ impl Scope<'_> {
             Stmt::With(pairs, body) => return self.with(pairs, body, output),
             Stmt::Text(_) | Stmt::Print(_) | Stmt::Block(_) if self.has_parent() => Ok(()),
             Stmt::Text(text) => output.push(text.clone().into()),
-            Stmt::Print(expr) => self.eval_with(expr, |value| self.print(value, output)),
+            Stmt::Print(expr) => self.eval_noting_volatility(expr, |value| self.print(value, output)),
             Stmt::Do(expr) => self.eval_with(expr, |_| Ok(())),
             Stmt::For(each) => self.eval_with(&each.items, |items| self.for_loop(each, items, 0, output)),
-            Stmt::Set(target, value) => self.eval_with(value, |value| self.assign(target, value)),
+            Stmt::Set(target, value) => self.eval_noting_volatility(value, |value| self.assign(target, value)),
             Stmt::Macro(definition) => {
                 self.set(&definition.name, Value::object(self.closure(definition.clone())));
                 Ok(())
@@ -56,6 +56,22 @@ impl Scope<'_> {
             }
         };
         done.map(|()| Flow::Finished)
+    }
+
+    /// As [`Scope::eval_with`]. If the value is random or timed, the run is told, to know it again in an object's name.
+    fn eval_noting_volatility(
+        &self,
+        expr: &Expr,
+        consume: impl FnOnce(Value) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let caveats = self.render.context.host.caveats();
+        let reads = caveats.volatile_reads();
+        self.eval_with(expr, |value| {
+            if caveats.volatile_reads() != reads && matches!(value, Value::Str(_) | Value::Int(_) | Value::Float(_)) {
+                caveats.note_volatile_text(&value.to_string());
+            }
+            consume(value)
+        })
     }
 
     fn print(&self, value: Value, output: &mut Output) -> Result<(), Error> {

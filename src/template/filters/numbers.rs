@@ -78,7 +78,7 @@ fn real(call: &Call<'_>, result: f64) -> Result<Value, Error> {
 /// A generator for the filter's `seed`. Without one, the result differs from call to call.
 pub(super) fn generator(call: &Call<'_>, seed: Option<&Value>) -> Random {
     if seed.is_none() {
-        call.render.context.budget.note_impurity();
+        call.render.context.before_random();
     }
     Random::seeded(seed.unwrap_or(&Value::Null))
 }

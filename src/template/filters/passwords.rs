@@ -24,12 +24,14 @@ pub const FILTERS: &[Filter] = &[
 /// The `salt` argument, or else one that `random` makes.
 fn salt(call: &Call<'_>, random: impl FnOnce() -> String) -> String {
     call.optional("salt").map(Value::to_string).filter(|salt| !salt.is_empty()).unwrap_or_else(|| {
-        call.render.context.budget.note_impurity();
+        call.render.context.before_random();
         random()
     })
 }
 
 fn password_hash(call: &Call<'_>) -> Result<Value, Error> {
+    // One hash is a single step, but takes as long as millions.
+    crate::isolation::check()?;
     let scheme = Scheme::named(call.str("hashtype")?)?;
     let count = |name| call.optional(name).map(|_| call.count(name)).transpose();
     let salt_size = count("salt_size")?;

@@ -76,6 +76,7 @@ pub fn together(call: &LookupCall<'_>) -> Result<Vec<Value>, Error> {
 }
 
 pub fn random_choice(call: &LookupCall<'_>) -> Result<Vec<Value>, Error> {
+    call.host.caveats().note_volatile_read();
     Ok(call.terms.choose(&mut rand::rng()).cloned().into_iter().collect())
 }
 

@@ -3,9 +3,9 @@
 use std::process::Command;
 
 use super::options::text_terms;
-use crate::process;
 use crate::template::{Error, LookupCall, Outside};
 use crate::value::Value;
+use crate::{isolation, process};
 
 pub fn pipe(call: &LookupCall<'_>) -> Result<Vec<Value>, Error> {
     call.terms.iter().map(|line| Ok(output(call, &line.to_string())?.trim_end().into())).collect()
@@ -20,7 +20,7 @@ fn output(call: &LookupCall<'_>, line: &str) -> Result<String, Error> {
     call.host.before(Outside::Anything)?;
     let mut command = Command::new("/bin/sh");
     command.args(["-c", line]).current_dir(call.host.work_dir()).envs(call.host.child_environment()?);
-    let output = process::block_on(process::run(command, None))
+    let output = isolation::block_on(process::run(command, None))?
         .map_err(|error| Error::failed(format!("cannot run `{line}`: {error}")))?;
     if !output.status.success() {
         let (code, complaint) = (process::return_code(output.status), String::from_utf8_lossy(&output.stderr));

@@ -137,6 +137,8 @@ impl Stored {
 
 pub fn password(call: &LookupCall<'_>) -> Result<Vec<Value>, Error> {
     let password = |term| {
+        crate::isolation::check()?;
+        call.host.caveats().note_volatile_read();
         let (file, options) = Options::with_term(call, term, OPTIONS)?;
         let stored = if file.trim() == "/dev/null" {
             Stored::completed(None, &options)?
@@ -174,6 +176,7 @@ pub fn random_string(call: &LookupCall<'_>) -> Result<Vec<Value>, Error> {
         }
     }
     characters.extend(draw(&alphabet, options.count("length", 8)?.saturating_sub(characters.len()), None)?);
+    call.host.caveats().note_volatile_read();
     characters.shuffle(&mut rand::rng());
     let text: String = characters.into_iter().collect();
     call.host.secrets().add(text.as_bytes());

@@ -3,7 +3,7 @@
 use super::options::{Options, text_terms};
 use crate::template::{Error, LookupCall, Outside};
 use crate::value::{Map, Value, map};
-use crate::{fetch, process};
+use crate::{fetch, isolation};
 
 pub fn url(call: &LookupCall<'_>) -> Result<Vec<Value>, Error> {
     let options = Options::of(call)?;
@@ -13,7 +13,7 @@ pub fn url(call: &LookupCall<'_>) -> Result<Vec<Value>, Error> {
     for address in text_terms(call)? {
         call.host.before(Outside::Anything)?;
         let body =
-            process::block_on(get(call, address, &connection)).map_err(|error| Error::failed(error.to_string()))?;
+            isolation::block_on(get(call, address, &connection))?.map_err(|error| Error::failed(error.to_string()))?;
         let text = String::from_utf8_lossy(&body);
         if options.flag("split_lines", true) {
             items.extend(text.lines().map(Value::from));

@@ -63,3 +63,68 @@ fn under_no_log_a_failure_still_has_its_task_and_place() {
     let message = failure_of("- name: Log in\n  shell: echo \"$PASSWORD\" >&2; exit 3\n  no_log: true");
     assert_mentions(&message, &["Log in", "roles/app/tasks/main.yml:1"]);
 }
+
+#[test]
+fn whatever_a_template_makes_of_a_value_is_masked() {
+    let derived = [
+        "upper",
+        "reverse",
+        "quote",
+        "tojson",
+        "b64encode | lower",
+        "replace('0', 'o')",
+        "regex_replace('^(.{9}).*', '\\\\1')",
+        "urlencode | upper",
+        "split('\"') | first",
+        "hash('sha1')",
+    ];
+    let shown: String = derived.iter().map(|filters| format!("<{{{{ password | {filters} }}}}> ")).collect();
+    let message = failure_of(&format!(
+        "
+        - k8s_info: {{kind: Secret, namespace: $NAMESPACE}}
+          register: found
+        - set_fact: {{password: '{{{{ found.resources[0].data.password | b64decode }}}}'}}
+        - fail:
+            msg: >-
+              {shown}<{{{{ password[1:] }}}}> <{{{{ password.title() }}}}> {{{{ ('login as ' ~ password) | upper }}}}
+        "
+    ));
+    let left: String = message.split_once("failed: ").unwrap().1.chars().filter(|c| c.is_alphanumeric()).collect();
+    assert_eq!(left, "LOGINAS", "{message}");
+}
+
+#[test]
+fn what_an_earlier_process_stored_is_masked_by_a_run_that_never_touches_it() {
+    let tasks = "
+        - k8s: {kind: Secret, name: login, namespace: $NAMESPACE, definition: {stringData: {a: '{{ phrase }}'}}}
+          when: not broken
+        - {fail: {msg: 'refused {{ phrase }}'}, when: broken}
+        ";
+    let app = App::new(tasks, "");
+    super::app::rests_after(&app.launch(json!({"phrase": "tr0ub4dor", "broken": false})), 2);
+    app.patch(json!({"spec": {"broken": true}}));
+    let operator = app.start(&[]);
+    assert_mentions(&app.until("Failure", "True"), &["refused ********"]);
+    assert!(!operator.log().contains("tr0ub4dor"));
+}
+
+#[test]
+fn a_parse_error_quotes_no_source_text() {
+    for start in ["!", "*", "!!"] {
+        let message = failure_of(&format!("- debug: {{msg: \"{{{{ ('a: {start}tr0ub' ~ '4dor') | from_yaml }}}}\"}}"));
+        assert_mentions(&message, &["line 1", "must be quoted"]);
+    }
+}
+
+#[test]
+fn a_config_map_is_no_secret_whatever_it_is_called() {
+    let tasks = "
+        - command: kubectl -n $NAMESPACE create configmap secrets-config --from-literal=mode=production
+        - command: kubectl -n $NAMESPACE get configmap secrets-config -o json
+        - fail: {msg: production}
+        ";
+    let app = App::new(tasks, "");
+    let operator = app.launch(json!({}));
+    let first = eventually("a run", || runs(&operator).into_iter().next());
+    assert_mentions(first["error"].as_str().unwrap(), &["failed: production"]);
+}

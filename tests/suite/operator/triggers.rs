@@ -71,7 +71,7 @@ fn a_role_that_keeps_editing_its_own_resource_is_damped() {
               apiVersion: $GROUP/v1
               kind: App
               metadata: {name: one, namespace: $NAMESPACE}
-              spec: {count: 'x{{ count }}'}
+              spec: {count: 'x{{ 1000000000 | random }}'}
         ";
     let app = App::new(tasks, "");
     rests_after(&app.launch(json!({"count": "x"})), 3);

@@ -32,6 +32,9 @@ pub static PRIVATE_KEY: Module = Module {
 
 async fn run(call: &Call<'_>) -> Result<Outcome, Failure> {
     let result = files::blocking(call, private_key).await?;
+    if result["changed"].is_truthy() {
+        call.scope.caveats().note_volatile_read();
+    }
     if let Some(text) = result["privatekey"].as_str() {
         call.services.secrets.add(text.trim().as_bytes());
     }

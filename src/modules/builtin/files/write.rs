@@ -128,7 +128,7 @@ impl Job {
         let mut command = Command::new(program);
         command.args(arguments.iter().map(|word| word.replace("%s", &staged.to_string_lossy())));
         command.current_dir(&self.work_dir).envs(self.environment.iter().cloned());
-        let ran = process::block_on(self.dropped.run_until_cancelled(process::run(command, None)));
+        let ran = crate::isolation::block_on(self.dropped.run_until_cancelled(process::run(command, None)))?;
         let Some(output) = ran.transpose().attempt("run", Path::new(program))? else { return self.proceed() };
         if output.status.success() {
             return Ok(());

@@ -54,6 +54,10 @@ async fn uri(call: &Call<'_>) -> Result<Outcome, Failure> {
     }
     let (mut request, timer) = (prepare(call)?, Instant::now());
     let first_url = request.url.clone();
+    call.scope.caveats().note_volatile_read();
+    if !request.method.is_safe() {
+        call.scope.caveats().note_unrepeatable("sent a request that is no read");
+    }
     let mut result = map! { "changed" => false, "status" => -1, "url" => call.args.text("url"), "redirected" => false };
     let msg = match request.send().await {
         Ok(response) => {

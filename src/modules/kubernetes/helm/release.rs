@@ -1,6 +1,7 @@
 //! `helm` and `helm_info`: a release.
 
 use super::{CHART, CHART_REF, CONNECTION, Helm, plugin, switch, update_repositories};
+use crate::cluster::{ObjectRef, digest, optional};
 use crate::modules::kubernetes::k8s::apply::overlay;
 use crate::modules::{Call, Change, Failure, FreeForm, Module, Outcome, Param, Type};
 use crate::value::{Map, Value, map};
@@ -105,9 +106,36 @@ async fn run(call: &Call<'_>) -> Result<Outcome, Failure> {
     let (result, verb) =
         if call.args.text("release_state") == "absent" { uninstall(call).await? } else { install(call).await? };
     let object = format!("Helm release {}/{}", call.args.text("release_namespace"), call.args.text("release_name"));
-    let changes =
-        result["changed"].is_truthy().then(|| Change { object, verb, fields: Vec::new() }).into_iter().collect();
-    Ok(Outcome { result, changes, ..Outcome::default() })
+    let values = digest([&result["status"]["chart"], &result["status"]["values"]]);
+    let change = result["changed"].is_truthy().then(|| Change { object, verb, fields: Vec::new(), values });
+    if !result["status"].is_null() && !call.check_mode {
+        declare_objects(call).await?;
+    }
+    Ok(Outcome { result, changes: change.into_iter().collect(), ..Outcome::default() })
+}
+
+/// Declares the release's objects, which Helm does not touch while the release stays as it is.
+async fn declare_objects(call: &Call<'_>) -> Result<(), Failure> {
+    let session = &call.services.cluster;
+    let own_kubeconfig = call.args.get("kubeconfig").or(call.environment.get("K8S_AUTH_KUBECONFIG"));
+    let is_elsewhere =
+        own_kubeconfig.is_some_and(|given| !given.as_str().is_some_and(|it| session.is_own_kubeconfig(it)));
+    if session.owner().is_none() || is_elsewhere || call.args.get("host").is_some() {
+        return Ok(());
+    }
+    let manifest = about_release(call, "get manifest").operands(&["release_name"]).run().await?.stdout;
+    let documents = crate::yaml::parse_all(&manifest);
+    let documents = documents.map_err(|error| Failure::new(format!("cannot read the release's manifest: {error}")))?;
+    for document in documents.into_iter().flat_map(crate::yaml::unlisted) {
+        let Some((api_version, kind)) = document["apiVersion"].as_str().zip(document["kind"].as_str()) else {
+            continue;
+        };
+        let Some(kind) = optional(session.kind(api_version, kind, false).await)? else { continue };
+        let metadata = &document["metadata"];
+        let namespace = metadata["namespace"].as_str().unwrap_or(call.args.text("release_namespace"));
+        metadata["name"].as_str().iter().for_each(|name| session.expect(&ObjectRef::new(&kind, namespace, name)));
+    }
+    Ok(())
 }
 
 const PACE: &[(&str, &str)] =
@@ -129,7 +157,10 @@ async fn install(call: &Call<'_>) -> Result<(Map, &'static str), Failure> {
     }
     let before = status(call, &STATES[..2]).await?;
     let (changed, warning) = match &before {
-        Some(_) if call.args.flag("force") => (true, None),
+        Some(_) if call.args.flag("force") => {
+            call.scope.caveats().note_unrepeatable("forced a Helm upgrade");
+            (true, None)
+        }
         Some(_) if plugin::installed(call).await?.iter().any(|plugin| plugin["name"] == "diff") => {
             (diff_plugin_objects(call).await?, None)
         }
@@ -183,19 +214,34 @@ async fn differs(call: &Call<'_>, release: &Value) -> Result<bool, Failure> {
         .chart_source()
         .flags(&[("insecure_skip_tls_verify", "--insecure-skip-tls-verify")]);
     let chart = show.operands(&["chart_ref"]).ask().await?;
+    let app_version = chart.get("appVersion").map(Value::to_string).unwrap_or_default();
+    if release["chart"] != format!("{}-{}", chart["name"], chart["version"]).as_str()
+        || release["app_version"] != app_version.as_str()
+    {
+        return Ok(true);
+    }
+    let values = match given_values(call) {
+        Some(values) => values,
+        None => values_by_dry_run(call).await?,
+    };
+    Ok(release["values"] != values)
+}
+
+/// The task's values, merged. `None` if only Helm can tell: it alone reads a URL, and the syntax of `--set`.
+fn given_values(call: &Call<'_>) -> Option<Value> {
     let mut values = Value::from(Map::new());
     for file in call.args.strings("values_files") {
-        // Only helm can read a URL, so it must be left to upgrade.
-        let Some(more) = std::fs::read_to_string(call.path(file)).ok().and_then(|text| crate::yaml::parse(&text).ok())
-        else {
-            return Ok(true);
-        };
+        let more = crate::yaml::parse(&std::fs::read_to_string(call.path(file)).ok()?).ok()?;
         values = overlay(&values, &more.as_map().cloned().unwrap_or_default().into());
     }
     values = overlay(&values, &call.args.map("release_values").cloned().unwrap_or_default().into());
-    let app_version = chart.get("appVersion").map(Value::to_string).unwrap_or_default();
-    Ok(release["chart"] != format!("{}-{}", chart["name"], chart["version"]).as_str()
-        || release["app_version"] != app_version.as_str()
-        || release["values"] != values
-        || call.args.items("set_values").next().is_some())
+    call.args.items("set_values").next().is_none().then_some(values)
+}
+
+async fn values_by_dry_run(call: &Call<'_>) -> Result<Value, Failure> {
+    let ran = deployment(call, false)?.word("--dry-run").word("--output=json").run().await?;
+    // Pulling a chart prints lines of its own first.
+    let release = ran.stdout.lines().rev().find_map(|line| serde_json::from_str::<Value>(line).ok());
+    let release = release.ok_or_else(|| Failure::new(format!("cannot read the output of {}", ran.command)))?;
+    Ok(release["config"].as_map().cloned().unwrap_or_default().into())
 }

@@ -53,6 +53,11 @@ const PARAMS: &[Param] = &[
     Param::new("owned", Type::Bool, "False creates the object without an owner, so that it outlives the resource.")
         .default("true"),
     Param::new("hold", Type::Bool, "True keeps the object from going until this is false or its owner goes."),
+    Param::new(
+        "prune",
+        Type::Bool,
+        "Under a watch's `prune`: false protects the object, true lets data be pruned too.",
+    ),
 ];
 
 pub const METHOD_PARAMS: &[Param] = &[
@@ -110,7 +115,10 @@ pub async fn converge(call: &Call<'_>, session: &Session, definitions: Vec<Value
     for definition in definitions {
         match object::converge(call, session, definition, &mut changes).await {
             Ok(result) => results.push(result),
-            Err(failure) if call.args.flag("continue_on_error") => results.push(error_entry(failure)),
+            Err(failure) if call.args.flag("continue_on_error") => {
+                session.caveats.note_incomplete();
+                results.push(error_entry(failure));
+            }
             Err(failure) => return Err(Failure { changes, ..failure }),
         }
     }

@@ -39,6 +39,10 @@ pub async fn converge(
         definition.map_at("metadata").set("name", name);
     }
     let (object, hidden) = (ObjectRef::of(&kind, &definition), Hidden::from_args(&call.args));
+    if !object.name.is_empty() {
+        session.touch(&object);
+        call.args.get("prune").iter().for_each(|prune| session.ask_prune(&object, prune.is_truthy()));
+    }
     let result = map! { "changed" => false, "result" => Map::new() };
     let mut step = Step { call, session, object, hidden, changes, result, warnings: Vec::new() };
     let waited = if is_deletion { step.remove().await? } else { step.establish(&definition).await? };
@@ -54,6 +58,10 @@ impl Step<'_> {
         Waiter::if_asked(self.call, self.session).filter(|_| !self.call.check_mode)
     }
 
+    fn is_owner(&self, reference: &Value) -> bool {
+        self.session.owner().is_some_and(|owner| reference["uid"] == owner.uid.as_str())
+    }
+
     async fn remove(&mut self) -> Result<Option<Waited>, Failure> {
         self.result.insert("method", "delete");
         let by_name = !self.object.name.is_empty();
@@ -65,6 +73,12 @@ impl Step<'_> {
         for existing in self.session.find_all(&query).await.map_err(unreadable)? {
             let object = ObjectRef::of(&self.object.kind, &existing);
             if let Some(answer) = self.writer().delete(&object, &existing).await? {
+                if existing["metadata"]["ownerReferences"]
+                    .items()
+                    .any(|owner| owner["controller"].is_truthy() && !self.is_owner(owner))
+                {
+                    self.session.caveats.note_unrepeatable("deleted an object that its controller replaces");
+                }
                 let is_news = existing["metadata"]["deletionTimestamp"].is_null();
                 self.changes.extend(compare::deleted(&object).filter(|_| is_news));
                 answers.push(self.hidden.prune(answer));
@@ -88,13 +102,15 @@ impl Step<'_> {
         let Some(mut after) = after else { return Ok(None) };
 
         self.object = ObjectRef::of(&self.object.kind, &after);
-        self.changes.extend(match &before {
+        let change = match &before {
             Some(before) => compare::updated(&self.object, before, &after),
             None => compare::created(&self.object),
-        });
+        };
         if !self.call.check_mode {
-            self.session.declare(&self.object);
+            self.session.declare(&self.object, &after);
+            change.iter().for_each(|change| self.session.note_update(&self.object, &change.fields));
         }
+        self.changes.extend(change);
         let waited = match self.waiter() {
             Some(waiter) => Some(waiter.until_ready(&self.object).await?),
             None => None,
@@ -141,7 +157,8 @@ impl Step<'_> {
             return Ok(self.result);
         }
         let ObjectRef { kind, name, .. } = &self.object;
-        Err(Failure::new(format!("\"{}\" \"{name}\": Timed out waiting on resource", kind.name))
+        Err(waited
+            .failure(&format!("\"{}\" \"{name}\": Timed out waiting on resource", kind.name))
             .with_result(self.result))
     }
 }

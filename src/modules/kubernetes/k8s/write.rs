@@ -3,7 +3,8 @@
 use http::StatusCode;
 
 use super::{apply, vacuous};
-use crate::cluster::{Error, HOLD_FINALIZER, ObjectRef, Session, Verb, Write, Written, digest, optional};
+use crate::cluster::marks::HOLD_FINALIZER;
+use crate::cluster::{Error, Kind, ObjectRef, Session, Verb, Write, Written, digest, optional};
 use crate::modules::kubernetes::failure::{failed, unreadable};
 use crate::modules::{Call, Failure};
 use crate::value::{Map, Value, map};
@@ -92,7 +93,11 @@ impl Writer<'_> {
         let method = Method::of(self.call);
         let mut attempt = 1;
         loop {
-            let before = self.look_up(object).await?;
+            let before = match self.look_up(object).await? {
+                Some(live) if !self.call.check_mode => optional(self.session.claim(object, live).await)
+                    .map_err(|error| failed("Failed to patch object", &error))?,
+                other => other,
+            };
             if before.is_none() && self.call.args.text("state") == "patched" && !method.is_apply() {
                 let why = "was not found but will not be created as 'state' parameter has been set to 'patched'";
                 return Ok(Outcome {
@@ -144,7 +149,9 @@ impl Writer<'_> {
         };
         written.object = self.adjust_hold(object, written.object).await?;
         if is_repeatable && !self.call.check_mode {
-            self.session.settle(object, &written.object, intent);
+            let has_lost = written.warnings.iter().any(|text| text.starts_with("unknown field"))
+                || drops_fields(&object.kind, definition, &written.object);
+            self.session.settle(object, &written.object, if has_lost { self.session.in_part(intent) } else { intent });
         }
         Ok(written)
     }
@@ -160,7 +167,7 @@ impl Writer<'_> {
             || matches!(method, Method::Replace | Method::ServerSide(_))
             || body["metadata"].get("finalizers").is_some();
         if sets_finalizers && self.wants_hold(live) {
-            self.session.set_hold(object, &mut body, true);
+            self.session.set_hold(object, &mut body, live, true);
         }
         if let Some(live) = live
             && self.is_needless(attempt, &body, live).await?
@@ -169,14 +176,25 @@ impl Writer<'_> {
         }
         match (method, live) {
             (Method::ServerSide(verb), _) => {
-                if self.is_owned() {
-                    self.session.adopt(object, &mut body, live);
+                let manager = if let Verb::Apply { manager, .. } = verb { Some(manager.as_str()) } else { None };
+                match live.filter(|_| self.is_owned()) {
+                    Some(live) => self.session.keep_owner(object, &mut body, live, false),
+                    None if self.is_owned() => self.session.adopt(object, &mut body, manager),
+                    None => {}
+                }
+                if live.is_none() && !self.call.check_mode {
+                    self.session.note_applying_new(object, &body);
                 }
                 self.send(object, verb.clone(), body).await
             }
             (_, None) => self.send(object, Verb::Create, body).await,
             (Method::Apply, _) => self.send(object, Verb::MergePatch, body).await,
-            (Method::Replace, _) => self.send(object, Verb::Replace, body).await,
+            (Method::Replace, Some(live)) => {
+                if self.is_owned() {
+                    self.session.keep_owner(object, &mut body, live, true);
+                }
+                self.send(object, Verb::Replace, body).await
+            }
             (Method::Patch(verbs), _) => self.patch(object, verbs, &body).await,
         }
     }
@@ -190,7 +208,11 @@ impl Writer<'_> {
         };
         let Some(verb) = verb.filter(|_| self.session.owner().is_some()) else { return Ok(false) };
         let (kind, lessons) = (&attempt.object.kind, &self.session.cluster().await?.lessons);
-        let is_heeded = |(field, _): &(&Value, &Value)| !field.as_str().is_some_and(|it| lessons.drops_field(kind, it));
+        // The fields of a built-in kind change only with the server's version.
+        let may_have_grown = self.session.resends_dropped_fields() && !kind.is_built_in();
+        let is_heeded = |(field, _): &(&Value, &Value)| {
+            may_have_grown || !field.as_str().is_some_and(|it| lessons.drops_field(kind, it))
+        };
         let heeded = patch.as_map().into_iter().flat_map(Map::iter).filter(is_heeded).collect();
         Ok(vacuous::changes_nothing(kind, verb, heeded, live))
     }
@@ -227,7 +249,7 @@ impl Writer<'_> {
             let current =
                 map! { "resourceVersion" => &metadata["resourceVersion"], "finalizers" => &metadata["finalizers"] };
             let mut patch = map! { "metadata" => current }.into();
-            self.session.set_hold(object, &mut patch, wanted);
+            self.session.set_hold(object, &mut patch, Some(&live), wanted);
             match self.send(object, Verb::MergePatch, patch).await {
                 Err(error) if error.is_conflict() && attempt < ATTEMPTS => {
                     live = self.session.find(object).await?.ok_or(error)?
@@ -262,6 +284,27 @@ fn is_passing(code: StatusCode, body: &str) -> bool {
     let cannot_merge =
         code == StatusCode::INTERNAL_SERVER_ERROR && status["kind"] == "Status" && status["reason"].is_null();
     !cannot_merge && (code.is_server_error() || matches!(code, StatusCode::TOO_MANY_REQUESTS | StatusCode::NOT_FOUND))
+}
+
+/// Whether `stored` lacks a field to which `definition` gives a value. A feature gate drops fields without a warning.
+fn drops_fields(kind: &Kind, definition: &Value, stored: &Value) -> bool {
+    fn lacks(wanted: &Value, stored: &Value) -> bool {
+        match (wanted, stored) {
+            (Value::Map(wanted), _) => wanted.iter().any(|(key, value)| {
+                let key = key.to_string();
+                !key.starts_with('$') && lacks(value, &stored[&key])
+            }),
+            (Value::List(wanted), Value::List(stored)) => {
+                wanted.len() == stored.len() && wanted.iter().zip(stored.iter()).any(|(one, other)| lacks(one, other))
+            }
+            _ => stored.is_null() && wanted.is_truthy(),
+        }
+    }
+    let is_stored =
+        |key: &str| !matches!(key, "metadata" | "stringData") && (key != "status" || !kind.has_subresource("status"));
+    let fields =
+        definition.as_map().into_iter().flat_map(Map::iter).filter_map(|(key, value)| Some((key.as_str()?, value)));
+    fields.filter(|(key, _)| is_stored(key)).any(|(key, value)| lacks(value, &stored[key]))
 }
 
 /// Whether a new object has everything that its definition asked for, with no item added to any list.

@@ -45,7 +45,7 @@ async fn run(call: &Call<'_>) -> Result<Outcome, Failure> {
         "rc" => exit.code,
         "return_code" => exit.code,
     };
-    Ok(result.into())
+    Ok(Outcome::opaque(result))
 }
 
 fn first_container(pod: &Value) -> Option<String> {

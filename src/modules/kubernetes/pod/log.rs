@@ -38,6 +38,7 @@ async fn run(call: &Call<'_>) -> Result<Outcome, Failure> {
     args.at_most_one_of(&["container", "all_containers"])?;
     let session = connection::session(call).await?;
     let source = source(&session, args).await?;
+    session.touch(&source);
     let containers = if args.flag("all_containers") {
         let pod = existing(&session, &source).await.map_err(unreadable)?;
         pod["status"]["containerStatuses"].items().map(|status| status["name"].to_string()).collect()

@@ -25,7 +25,10 @@ fn footprint(_known: &Known<'_>) -> Footprint {
 }
 
 async fn pod(call: &Call<'_>, session: &Session) -> Result<ObjectRef, Failure> {
-    Ok(ObjectRef::new(&session.kind("v1", "Pod", true).await?, call.args.text("namespace"), call.args.text("pod")))
+    let pod =
+        ObjectRef::new(&session.kind("v1", "Pod", true).await?, call.args.text("namespace"), call.args.text("pod"));
+    session.touch(&pod);
+    Ok(pod)
 }
 
 /// Output that is kept in memory, up to a limit.

@@ -20,8 +20,8 @@ use super::program::{self, Finished};
 use super::provider::Variables;
 use super::{Timeouts, overdue};
 use crate::diagnostic::{Diagnostic, Place, Source};
+use crate::isolation::block_on;
 use crate::modules::{Call, Failure};
-use crate::process::block_on;
 use crate::template::{Error, ErrorKind, Outside, PluginKind};
 use crate::value::{Map, Value, map};
 use helper::Helper;
@@ -80,9 +80,9 @@ impl Bridge {
             request.insert("environment", Map::from_iter(host.child_environment()?));
         }
         let mut exchange = self.open(target, self.timeouts.call)?;
-        let mut message = block_on(exchange.send(request))?;
+        let mut message = block_on(exchange.send(request))??;
         while message.contains_key("ask") {
-            message = block_on(exchange.send(answer(&message, variables)?))?;
+            message = block_on(exchange.send(answer(&message, variables)?))??;
         }
         exchange.close(message)
     }

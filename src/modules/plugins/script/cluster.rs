@@ -43,7 +43,9 @@ impl Script {
         let running = self.spawn(sandbox, vec![call.args.all().clone().into()]);
         let mut effects = Effects::default();
         while let Some(((name, args), answer)) = conversation.recv().await {
-            let _ = answer.send(effects.record(run_native(name, args, call).await));
+            // A failure is thrown in the script, which may catch it.
+            let outcome = run_native(name, args, call).await.inspect_err(|_| call.scope.caveats().note_incomplete());
+            let _ = answer.send(effects.record(outcome));
         }
         let returned = running.await.map_err(|diagnostic| Failure::from(Error::from(diagnostic)));
         effects.conclude(returned)

@@ -16,7 +16,7 @@ use rhai::{AST, Dynamic, EvalAltResult, FnAccess, Position};
 use super::overdue;
 use super::provider::Variables;
 use crate::diagnostic::{Diagnostic, Place, Source};
-use crate::process::block_on;
+use crate::isolation::block_on;
 use crate::template::Error;
 use crate::value::{Map, Value};
 use sandbox::Sandbox;
@@ -86,11 +86,11 @@ impl Script {
         let (mut sandbox, mut conversation, ask) = Sandbox::conversing::<String>(limit);
         sandbox.engine.register_fn("variable", ask);
         let running = self.spawn(sandbox, vec![terms.iter().collect(), options.clone().into()]);
-        while let Some((name, answer)) = block_on(conversation.recv()) {
+        while let Some((name, answer)) = block_on(conversation.recv())? {
             // An error here ends the script without its say: it may not catch a `Blocked`.
             let _ = answer.send(Ok(variables.get(&name)?.unwrap_or_default()));
         }
-        Ok(block_on(running)?)
+        Ok(block_on(running)??)
     }
 
     /// Starts the entry point on a thread that may block.

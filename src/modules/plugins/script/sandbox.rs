@@ -88,7 +88,7 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub fn new(limit: Duration) -> Sandbox {
-        Sandbox::stopping_when(limit, || false)
+        Sandbox::stopping_when(limit, || crate::isolation::check().is_err())
     }
 
     /// For a script that asks questions. Also returns the function that asks one; waiting does not count as its time.

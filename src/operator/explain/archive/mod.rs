@@ -46,6 +46,7 @@ struct Run {
     tasks: Box<[Task]>,
     /// By position in `tasks`.
     remarks: Box<[(usize, Remark)]>,
+    pruned: Box<[String]>,
 }
 
 struct Task {
@@ -129,6 +130,7 @@ impl Archive {
             next: run.next,
             omitted,
             remarks: remarks.take(MOST_TASKS).collect(),
+            pruned: run.pruned.iter().take(MOST_TASKS).map(|it| run.secrets.mask(&it.to_string()).into()).collect(),
             tasks: kept.map(task).collect(),
         };
         self.insert(run);
@@ -151,7 +153,7 @@ impl Archive {
         }
         let label = Label::of(step, step.name(secrets).into());
         self.labels.get(&label).cloned().unwrap_or_else(|| {
-            let is_literal = label.task.place.source.text.contains(label.task.name.as_str());
+            let is_literal = label.task.is_literal();
             let label = Arc::new(Label { is_literal, ..label });
             self.bytes += label.bytes();
             self.labels.insert(label.clone());
@@ -199,7 +201,7 @@ impl Run {
     fn bytes(&self) -> usize {
         let remarks = self.remarks.iter().map(|(_, Remark::Change(text) | Remark::Error(text))| text);
         let trigger = if let Trigger::Object(name) = &self.occasion.trigger { Some(name) } else { None };
-        let text: usize = remarks.chain(&self.error).chain(trigger).map(String::capacity).sum();
+        let text: usize = remarks.chain(&self.pruned).chain(&self.error).chain(trigger).map(String::capacity).sum();
         size_of::<Run>() + size_of_val(&*self.tasks) + size_of_val(&*self.remarks) + text + OVERHEAD
     }
 
@@ -217,6 +219,7 @@ impl Run {
             outcome: self.outcome.to_owned(),
             error: self.error.clone(),
             next: Some(self.next.to_string()),
+            pruned: self.pruned.to_vec(),
             ..describe_begun(&self.occasion, self.omitted, tasks)
         }
     }
@@ -232,7 +235,7 @@ fn last_of(steps: &Steps) -> (usize, impl Iterator<Item = &Step> + Clone) {
 pub fn describe_under_way(Trail { occasion, secrets, steps }: &Trail) -> document::Run {
     let steps = steps.lock();
     let (omitted, kept) = last_of(&steps);
-    let name = |step: &Step| match step.task.place.source.text.contains(step.task.name.as_str()) {
+    let name = |step: &Step| match step.task.is_literal() {
         true => step.name(secrets),
         false => step.action.to_string(),
     };
@@ -253,6 +256,7 @@ fn describe_begun(occasion: &Occasion, omitted_tasks: usize, tasks: Vec<document
         outcome: "running".to_owned(),
         error: None,
         next: None,
+        pruned: Vec::new(),
         omitted_tasks,
         tasks,
     }

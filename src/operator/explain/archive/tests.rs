@@ -27,7 +27,13 @@ fn file(archive: &mut Archive, uid: usize, generation: i64, count: u32, name: &s
             ended: Instant::now(),
         });
     }
-    let run = Finished { occasion, outcome: &Outcome::Unchanged, next: Next::Rest(None), secrets: &trail.secrets };
+    let run = Finished {
+        occasion,
+        outcome: &Outcome::Unchanged,
+        next: Next::Rest(None),
+        secrets: &trail.secrets,
+        pruned: &[],
+    };
     archive.file(&uid.to_string().into(), &run, &trail.steps.lock());
 }
 
