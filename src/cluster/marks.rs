@@ -23,7 +23,7 @@ const CLAIM_PREFIX: &str = "declared-by.understudy.dev/";
 /// Past this many, claims give way to one that never lapses, since annotations are limited in size.
 const MAX_CLAIMS: usize = 16;
 const LASTING_CLAIM: &str = "many";
-/// What the API server calls us in `managedFields`, after our `User-Agent`.
+/// Our name in `managedFields`.
 pub const FIELD_MANAGER: &str = "understudy";
 
 /// Whether an object that its role no longer declares may be deleted. Later is more protective.

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use http::Method;
 
+use super::marks::FIELD_MANAGER;
 use super::{Error, ObjectRef};
 use crate::value::Value;
 
@@ -99,7 +100,9 @@ impl Write {
             .query("dryRun", if self.dry_run { "All" } else { "" });
         Ok(match &self.verb {
             Verb::Apply { manager, force } => request.query("fieldManager", manager).query("force", &force.to_string()),
-            _ => request,
+            Verb::Delete => request,
+            // Named outright, since a proxy on the way may change the `User-Agent`, and our marks rest on this name.
+            _ => request.query("fieldManager", FIELD_MANAGER),
         })
     }
 }

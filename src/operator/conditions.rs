@@ -15,8 +15,9 @@ use crate::value::{Map, Text, Value, map};
 const UPSTREAM: [&str; 3] = ["Running", "Successful", "Failure"];
 const ADDED: [&str; 4] = ["Ready", "Reconciling", "Stalled", "Converged"];
 
-/// How the field managers begin under which we, `ansible-operator`, or a role under either write a status.
-const ROLE_MANAGERS: [&str; 4] = [FIELD_MANAGER, "ansible-operator", "OpenAPI-Generator", "kubectl"];
+/// How the field managers begin that write a status without being another controller: we, `ansible-operator`, a role
+/// under either, and a restore.
+const ROLE_MANAGERS: [&str; 5] = [FIELD_MANAGER, "ansible-operator", "OpenAPI-Generator", "kubectl", "velero"];
 
 /// Every reason that we give an added type. By any other, we know that the condition is the role's.
 mod reason {

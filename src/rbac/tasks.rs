@@ -153,10 +153,11 @@ impl Inference<'_> {
         let may_be = |state: &str| states.iter().any(|it| *it == state || it.to_string().contains(ANY));
         let (applies, stays) = (arguments.may_be("apply", true), may_be("present") || may_be("patched"));
         let creates = may_be("present") || stays && applies;
+        let is_marked = arguments.0.contains_key("hold") || stays && self.watch.prune;
         let verbs = [
             ("create", creates),
             ("update", stays && arguments.may_be("force", true) && arguments.may_be("apply", false)),
-            ("patch", stays && (applies || arguments.may_be("force", false)) || arguments.0.contains_key("hold")),
+            ("patch", stays && (applies || arguments.may_be("force", false)) || is_marked),
             (
                 "delete",
                 may_be("absent") || creates && self.watch.prune && arguments.0["owned"].to_flag() != Some(false),

@@ -62,9 +62,9 @@ fn switches() -> [Field; 9] {
         ("watchAnnotationsChanges", false, "Run when a resource's annotations change."),
         ("snakeCaseParameters", true, "Give the spec's keys to the role in snake case."),
         ("markUnsafe", true, "False evaluates text in a resource as a template."),
-        ("requeueOnChange", true, "Run once more after a run that changed something."),
+        ("requeueOnChange", true, "Run once more after a change. Left out, only where that can repeat no effect."),
         ("followReads", false, "Run when an object that the role read by name changes."),
-        ("prune", false, "Delete what earlier runs created and this one no longer declares."),
+        ("prune", false, "Delete what earlier runs created and a complete run no longer declares."),
     ];
     switches.map(|(name, default, meaning)| {
         let mut schema = flag(VARIABLE);

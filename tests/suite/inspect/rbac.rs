@@ -82,9 +82,9 @@ fn the_operator_does_all_its_work_under_exactly_these_rules() {
     namespace.delete(&apps, "one");
     eventually("its finalizer is lifted", || namespace.get(&apps, "one").is_none());
 
-    // The look for marked objects at start-up asks of every kind, and takes no for an answer.
-    let refused =
-        namespace.requests().into_iter().filter(|request| request.code == 403 && !request.uri.contains("owner-uid"));
+    // The look for dependents at start-up lists every kind, and takes no for an answer. Any other list that is refused
+    // is logged.
+    let refused = namespace.requests().into_iter().filter(|request| request.code == 403 && request.verb != "list");
     assert_eq!(refused.collect::<Vec<_>>(), []);
     assert!(!operator.log().contains("forbidden"), "{}", operator.log());
     let expected = [

@@ -29,7 +29,7 @@ fn creation_sends_each_write_once_and_an_idle_run_sends_nothing() {
         - k8s_info: {kind: Secret, namespace: $NAMESPACE, field_selectors: [type=a, metadata.name!=second]}
           register: typed
           failed_when: typed.resources | map(attribute='metadata.name') != ['first']
-        - k8s: {api_version: $GROUP/v1, kind: App, name: one, namespace: $NAMESPACE, definition: {name: stray}}
+        - k8s: {kind: Secret, name: fourth, namespace: $NAMESPACE, definition: {name: stray}}
         - k8s: {kind: ConfigMap, name: patched, namespace: $NAMESPACE, definition: {data: {a: b}}}
         - k8s: {kind: ConfigMap, name: applied, namespace: $NAMESPACE, apply: true, definition: {data: {a: b}}}
         - k8s: {kind: ConfigMap, name: served, namespace: $NAMESPACE, apply: true, server_side_apply: {field_manager: m}}

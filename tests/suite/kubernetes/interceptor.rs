@@ -162,9 +162,12 @@ impl Shared {
         let (head, body) = request.into_parts();
         let (body, mut url) = (body.collect().await?.to_bytes(), head.uri.path_and_query().unwrap().to_string());
         let seen = Seen { at: Instant::now(), method: head.method.clone(), url: url.clone(), certificate };
-        self.seen.lock().push(seen.clone());
+        // The operator's one look at every kind is no part of any watch.
+        let is_scan =
+            head.headers.get("accept").is_some_and(|it| it.to_str().unwrap().contains("PartialObjectMetadata"));
+        self.seen.lock().extend((!is_scan).then(|| seen.clone()));
         // A rule may itself call the API server.
-        let action = tokio::task::block_in_place(|| self.rule.lock()(&seen));
+        let action = if is_scan { Action::Pass } else { tokio::task::block_in_place(|| self.rule.lock()(&seen)) };
         match &action {
             Action::Pass | Action::ListedAt(_) => {}
             Action::PassAfter(delay) => tokio::time::sleep(*delay).await,

@@ -73,7 +73,7 @@ fn whatever_a_template_makes_of_a_value_is_masked() {
         "tojson",
         "b64encode | lower",
         "replace('0', 'o')",
-        "regex_replace('^(.{9}).*', '\\\\1')",
+        "regex_replace('.3$', '')",
         "urlencode | upper",
         "split('\"') | first",
         "hash('sha1')",

@@ -105,7 +105,7 @@ fn a_condition_that_the_role_sets_is_the_roles() {
 }
 
 #[test]
-fn a_pod_that_cannot_pull_its_image_stalls_the_resource() {
+fn a_pod_that_has_long_failed_to_pull_its_image_stalls_the_resource() {
     let tasks = "
         - k8s:
             definition:
@@ -129,7 +129,7 @@ fn a_pod_that_cannot_pull_its_image_stalls_the_resource() {
         );
     };
     let waiting = json!({"name": "web", "image": "web", "state": {"waiting": {"reason": "ImagePullBackOff"}}});
-    set_status(json!({"containerStatuses": [waiting]}));
+    set_status(json!({"startTime": "2001-01-01T00:00:00Z", "containerStatuses": [waiting]}));
     assert_mentions(&app.until("Stalled", "True"), &["Deployment", "/web", "ImagePullBackOff"]);
     set_status(
         json!({"phase": "Running", "containerStatuses": null, "conditions": [{"type": "Ready", "status": "True"}]}),

@@ -65,7 +65,7 @@ impl Trial {
         let random = &mut StdRng::seed_from_u64(seed);
         let mut trial = Trial::new(plane, Role::generate(random));
         trial.restart(&format!("seed {seed}, first runs"));
-        let mut mishaps = (0..MISHAPS.len()).cycle().skip(seed as usize * 4);
+        let mut mishaps = (0..MISHAPS.len()).cycle().skip(seed as usize * 3);
         for step in 0..STEPS {
             let resource = *RESOURCES.choose(random).unwrap();
             let mode = |_| match random.random_range(0..10) {
@@ -78,7 +78,7 @@ impl Trial {
             let label = format!("seed {seed}, step {step}: {resource} {spec:?}");
             if step % 6 == 2 {
                 trial.operator = None;
-                trial.skips_tags = step == 2 && seed % 2 == 0;
+                trial.skips_tags = step == 8 && seed % 2 == 0;
                 trial.forge_marks(random);
                 trial.edit(resource, spec);
                 trial.restart(&label);
@@ -176,7 +176,9 @@ impl Trial {
 
     fn restart(&mut self, label: &str) {
         let skip = format!("--ansible-args=--skip-tags={OPTIONAL_TAG}");
-        self.operator = Some(self.app.start(&Vec::from_iter(self.skips_tags.then_some(skip.as_str()))));
+        // With one worker, the seed alone decides which resource creates what they share.
+        let flags = ["--max-concurrent-reconciles=1"].into_iter().chain(self.skips_tags.then_some(skip.as_str()));
+        self.operator = Some(self.app.start(&Vec::from_iter(flags)));
         for resource in RESOURCES {
             self.await_rest(
                 resource,
