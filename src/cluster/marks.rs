@@ -127,13 +127,16 @@ impl Ties {
         let stamp = owner.stamp(&target.namespace);
         // A Deployment hands its annotations down to its ReplicaSets.
         let is_inherited = matches!(stamp, Stamp::Annotations(_)) && has_controller(object);
-        let holder = metadata["labels"][UID_LABEL].as_str();
+        let is_holder =
+            || match (metadata["labels"][UID_LABEL].as_str(), metadata["annotations"][OWNER_ANNOTATION].as_str()) {
+                (Some(uid), _) => uid == owner.uid.as_str(),
+                (None, name) => name.is_none_or(|name| name == name_of_owner(owner)),
+            };
         Ties {
             uid: metadata["uid"].as_str().map(digest),
             is_owned: stamp.is_on(object) && !is_inherited,
             prune: proven(target, object, owner),
-            is_held: metadata["finalizers"].items().any(|name| *name == HOLD_FINALIZER)
-                && holder.is_none_or(|holder| holder == owner.uid.as_str()),
+            is_held: metadata["finalizers"].items().any(|name| *name == HOLD_FINALIZER) && is_holder(),
             is_claimed: claims(object).any(|(uid, _)| uid == owner.uid.as_str()),
             prefix: metadata["generateName"].as_str().map(digest),
         }

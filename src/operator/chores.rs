@@ -9,14 +9,14 @@ use super::resource::Key;
 use crate::cluster::Error;
 
 impl Controller {
-    /// Returns how soon to come back: if something failed, or a trouble will count as a failure by lasting.
+    /// Returns how soon to come back: if something failed, or the status is due for review.
     pub async fn do_chores(&self, key: &Key) -> Option<Duration> {
         let (cleaned, reported) = (self.clean_up(key).await, self.refresh_status(key).await);
         let mut failures = self.failed_chores.lock();
         let Err(error) = cleaned.and(reported) else {
             failures.remove(key);
-            let fails_at = (*self.resource(key)?.fails_at.lock())?;
-            return Some(jiff::Timestamp::now().duration_until(fails_at).try_into().unwrap_or_default());
+            let review_at = (*self.resource(key)?.review_at.lock())?;
+            return Some(jiff::Timestamp::now().duration_until(review_at).try_into().unwrap_or_default());
         };
         let count = failures.entry(key.clone()).or_default();
         *count = count.saturating_add(1);

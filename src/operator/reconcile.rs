@@ -228,9 +228,8 @@ impl Reconcile<'_> {
         if self.job == Job::Finalizer || shared.config.options.check {
             return Ok(());
         }
-        // The object that keeps it from being ready may be one that only the scan knows of.
-        if resource.is_inherited && (watch.prune || resource.troubled_at_start == Some(planned)) {
-            shared.stopping.run_until_cancelled(self.worker.idle(shared.scans.reached(Stage::Finished))).await;
+        if resource.is_inherited && watch.prune {
+            shared.stopping.run_until_cancelled(shared.scans.reached(Stage::Finished)).await;
         }
         resource.inventory.update_marks(&shared.cluster, &ended.journal).await?;
         if ended.coverage != Coverage::Complete || !resource.inventory.has_undeclared(watch.prune) {
@@ -270,7 +269,7 @@ impl Reconcile<'_> {
         }
         let is_published = reporter.publish(self.controller, self.resource).await.is_ok();
         // A finalizer's run may have put more under `hold`.
-        if !is_published || finalizing || self.resource.fails_at.lock().is_some() {
+        if !is_published || finalizing || self.resource.review_at.lock().is_some() {
             self.controller.queue_chores(key);
         }
     }

@@ -51,8 +51,8 @@ pub struct Resource {
     pub is_inherited: bool,
     /// Its generation, if an object kept it from being ready when this process first saw it.
     pub troubled_at_start: Option<i64>,
-    /// When a trouble of one of its objects will count as a failure.
-    pub fails_at: Mutex<Option<jiff::Timestamp>>,
+    /// When its status is to be worked out again though nothing has changed, as when a trouble will have lasted.
+    pub review_at: Mutex<Option<jiff::Timestamp>>,
     /// What [`Secrets::retained`] left of the last run's, if anything.
     pub secrets: Mutex<Option<Box<Secrets>>>,
     /// Held while status is worked out and written, so that an older account never lands on a newer one.
@@ -66,7 +66,7 @@ impl Resource {
             inventory: inventories.of(&owner),
             is_inherited,
             troubled_at_start: Some(generation).filter(|_| shows_object_in_trouble(&object["status"], generation)),
-            fails_at: Mutex::default(),
+            review_at: Mutex::default(),
             secrets: Mutex::default(),
             creation_metric: creation_line(&target, object).into(),
             target,

@@ -157,7 +157,7 @@ impl Run<'_> {
         }
         if log.has_output() || coverage != Coverage::Complete {
             let learning = tokio::time::timeout(SECRETS_TIMEOUT, self.learn_stored_secrets(&session, &journal));
-            shared.aborting.run_until_cancelled(self.worker.idle(learning)).await;
+            shared.aborting.run_until_cancelled(learning).await;
         }
         log.flush();
         Ended { report, journal, secrets, caveats: session.caveats.clone(), coverage }
@@ -174,8 +174,8 @@ impl Run<'_> {
     /// Before a run's output is shown: the Secrets that the cache did not have, as after a restart.
     async fn learn_stored_secrets(&self, session: &Session, journal: &Journal) {
         let shared = &self.controller.shared;
-        if self.resource.is_inherited {
-            shared.scans.reached(Stage::CoreListed).await;
+        if self.resource.is_inherited && !shared.scans.has_reached(Stage::CoreListed) {
+            self.worker.idle(shared.scans.reached(Stage::CoreListed)).await;
         }
         for object in self.resource.inventory.secrets().into_iter().filter(|it| !journal.objects.contains_key(it)) {
             let found = shared.cluster.observe(&self.resource.owner, &(&object).into()).await;

@@ -1,11 +1,14 @@
 //! Keeps a resource's status in step with its runs and with the health of what they applied.
 
+use std::time::Duration;
+
 use http::StatusCode;
 use jiff::Timestamp;
 
 use super::conditions::{self, Dialect, Phase, Standing};
 use super::controller::Controller;
 use super::events::Announced;
+use super::inventory::Stage;
 use super::resource::{Key, Resource, generation};
 use super::verdict::{Verdict, shorten};
 use crate::cluster::health::{Health, Trouble};
@@ -14,6 +17,8 @@ use crate::value::{Text, Value};
 
 /// The fields of `status` that we write.
 const OURS: [&str; 2] = ["conditions", "observedGeneration"];
+/// How soon a status that waits for the scan is looked at again.
+const SCAN_POLL: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub struct Reporter {
@@ -80,11 +85,18 @@ impl Reporter {
     pub async fn publish(&mut self, controller: &Controller, resource: &Resource) -> Result<(), Error> {
         let Some(phase) = self.phase.clone() else { return Ok(()) };
         let is_managed = controller.watch.manage_status && self.refused_at != Some(phase.generation());
-        *resource.fails_at.lock() = None;
+        *resource.review_at.lock() = None;
         let health = match phase.verdict() {
             Some(_) if is_managed => health(controller, resource, phase.generation()).await?,
             _ => Ok(()),
         };
+        if is_managed
+            && phase.verdict().is_some_and(|it| it.outcome.error().is_none())
+            && is_premature(controller, resource, &phase, &health)
+        {
+            *resource.review_at.lock() = Timestamp::now().checked_add(SCAN_POLL).ok();
+            return Ok(());
+        }
         let written = is_managed && self.write_in_any_dialect(controller, resource, &phase, &health).await?;
         let headline = self.standing(&phase, &health, controller).headline();
         if phase.verdict().is_some() && (written || (!is_managed && headline.is_alarming())) {
@@ -153,13 +165,24 @@ impl Reporter {
     }
 }
 
+/// Whether `health` differs from the last process's word only perhaps for want of an object that the scan will find.
+fn is_premature(controller: &Controller, resource: &Resource, phase: &Phase, health: &Health) -> bool {
+    let is_said_already = |trouble: &Trouble| {
+        let object = resource.current(&controller.shared.cluster).ok().flatten().unwrap_or_default();
+        crate::cluster::health::condition(&object, "Ready")["message"] == trouble.message.as_str()
+    };
+    resource.troubled_at_start == Some(phase.generation())
+        && !controller.shared.scans.has_reached(Stage::Finished)
+        && !health.as_ref().is_err_and(is_said_already)
+}
+
 /// Of the resource's inventory, masked.
 async fn health(controller: &Controller, resource: &Resource, generation: i64) -> Result<Health, Error> {
     let is_present = |declared_at: Option<i64>| declared_at.or(resource.troubled_at_start) == Some(generation);
     let Err(trouble) = resource.inventory.health(&controller.shared.cluster, is_present).await? else {
         return Ok(Ok(()));
     };
-    *resource.fails_at.lock() = trouble.fails_at;
+    *resource.review_at.lock() = trouble.fails_at;
     Ok(Err(Trouble { message: shorten(resource.mask(&trouble.message)), ..trouble }))
 }
 

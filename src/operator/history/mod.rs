@@ -24,6 +24,8 @@ const MAX_RUNS_WITH_PROGRESS: u32 = 50;
 const FOLLOW_UP_STEP: Duration = Duration::from_millis(100);
 /// Making the same repair this often, each within [`FIGHT_WINDOW`] of the last, is a fight.
 const REPAIRS_IN_A_FIGHT: u32 = 5;
+/// So is changing the same fields this often, whatever to.
+const ANSWERS_IN_A_FIGHT: u32 = 50;
 const FIGHT_WINDOW: Duration = Duration::from_secs(120);
 const MAX_FIGHT_PAUSE: Duration = Duration::from_secs(60);
 
@@ -72,6 +74,8 @@ struct Repair {
     /// Masked.
     description: String,
     count: u32,
+    /// The count from which it is a fight.
+    limit: u32,
     at: Instant,
 }
 
@@ -86,7 +90,7 @@ impl History {
     /// How long a run for `trigger` is to be put off, since it would only be the next blow in a fight.
     pub fn postponement(&self, trigger: &Trigger, now: Instant) -> Option<Duration> {
         let Trigger::Object(object) = trigger else { return None };
-        let pause = |repair: &Repair| back_off(repair.count + 1 - REPAIRS_IN_A_FIGHT, 0.0).min(MAX_FIGHT_PAUSE);
+        let pause = |repair: &Repair| back_off(repair.count + 1 - repair.limit, 0.0).min(MAX_FIGHT_PAUSE);
         let end = self.fights(now).filter(|repair| repair.object == *object).map(|it| it.at + pause(it)).max()?;
         self.next_due.map_or(end, |due| due.min(end)).checked_duration_since(now).filter(|left| !left.is_zero())
     }
@@ -159,17 +163,19 @@ impl History {
         let mut counted = HashSet::new();
         for task in &run.report.changes {
             let Some(change) = task.change.as_ref().filter(|change| change.object == *object) else { continue };
-            let id = digest((object, change.verb, change.values));
-            let count = self.repairs.get(&id).map_or(0, |repair| repair.count) + u32::from(counted.insert(id));
-            let description = describe_change(task, run.secrets);
-            self.repairs.insert(id, Repair { object: object.clone(), description, count, at: now });
+            // Two roles that each write the time never make the same change twice.
+            let any_value = if run.caveats.volatile_reads() > 0 { REPAIRS_IN_A_FIGHT } else { ANSWERS_IN_A_FIGHT };
+            for (values, limit) in [(Some(change.values), REPAIRS_IN_A_FIGHT), (None, any_value)] {
+                let id = digest((object, change.verb, &change.fields, values));
+                let count = self.repairs.get(&id).map_or(0, |repair| repair.count) + u32::from(counted.insert(id));
+                let description = describe_change(task, run.secrets);
+                self.repairs.insert(id, Repair { object: object.clone(), description, count, limit, at: now });
+            }
         }
     }
 
     fn fights(&self, now: Instant) -> impl Iterator<Item = &Repair> {
-        self.repairs
-            .values()
-            .filter(move |it| it.count >= REPAIRS_IN_A_FIGHT && now.duration_since(it.at) < FIGHT_WINDOW)
+        self.repairs.values().filter(move |it| it.count >= it.limit && now.duration_since(it.at) < FIGHT_WINDOW)
     }
 }
 

@@ -94,13 +94,17 @@ fn the_same_repair_over_and_over_backs_off_until_the_other_side_gives_up() {
 }
 
 #[test]
-fn answering_each_outside_edit_with_another_value_is_no_fight() {
-    let mut history = History::default();
-    for value in 0..20 {
-        history.begin(&Trigger::Object(OBJECT.to_owned()));
-        let (outcome, _) = judge(&mut history, &wrote(1, value), &Caveats::default(), POLICY, Instant::now());
-        assert!(matches!(outcome, Outcome::Changed(_)), "{outcome:?}");
-    }
+fn answering_each_edit_with_another_value_is_a_fight_sooner_if_that_is_random() {
+    let rounds_until_named = |caveats: &Caveats| {
+        let mut history = History::default();
+        (1..100).find(|round| {
+            history.begin(&Trigger::Object(OBJECT.to_owned()));
+            matches!(judge(&mut history, &wrote(1, *round), caveats, POLICY, Instant::now()).0, Outcome::Contested(_))
+        })
+    };
+    let random = Caveats::default();
+    random.note_volatile_read();
+    assert_eq!([&Caveats::default(), &random].map(rounds_until_named), [Some(50), Some(5)]);
 }
 
 #[test]

@@ -19,6 +19,7 @@ impl Controller {
             let in_cache = self.target(key).map(|target| cached(cluster, &target)).transpose()?.flatten();
             let presence = match in_cache.filter(|object| object["metadata"]["uid"] == owner.uid.as_str()) {
                 Some(object) => Presence::Exists(object),
+                // With nothing to clean up, the server need not be asked.
                 None if inventory.select(|_, entry| entry.ties.needs_cleanup()).is_empty() => Presence::NotServed,
                 None => {
                     let (kind, group) = (&self.watch.gvk.kind, &self.watch.gvk.group);

@@ -138,6 +138,9 @@ impl Inventory {
                     // Whatever its marks say, another object of this name is ours only if this run made it.
                     ties.prune = ties.prune.filter(|_| usage.is_created);
                     *entry = Entry::default();
+                } else if ties.uid.is_none() {
+                    // A creation was refused or never answered, so the object that was there may still be.
+                    (ties.prune, ties.is_held) = (entry.ties.prune.or(ties.prune), entry.ties.is_held || ties.is_held);
                 } else if entry.ties.uid.is_some() && entry.ties.prune.is_none() && !usage.is_created {
                     ties.prune = None;
                 }

@@ -44,6 +44,10 @@ impl Scans {
         self.asked.send_modify(|number| *number += 1);
     }
 
+    pub fn has_reached(&self, stage: Stage) -> bool {
+        *self.reached.borrow() >= (*self.asked.borrow(), stage)
+    }
+
     /// Ends once the scan that was last asked for has reached `stage`.
     pub async fn reached(&self, stage: Stage) {
         let wanted = (*self.asked.borrow(), stage);

@@ -96,7 +96,7 @@ fn the_operator_does_all_its_work_under_exactly_these_rules() {
         ("events".into(), "get create patch"),
         ("leases.coordination.k8s.io".into(), "get create update"),
         ("pods".into(), "list watch"),
-        ("secrets".into(), "get list watch create update delete"),
+        ("secrets".into(), "get list watch create update patch delete"),
         ("services".into(), "get list watch"),
     ];
     assert_eq!(verbs(&printed[0]), expected.map(|(name, verbs)| (name, verbs.to_owned())).into());

@@ -29,7 +29,8 @@ fn the_schema_of_watches_has_the_fields_that_are_read() {
     let names = |pattern: &str, text: &str| -> BTreeSet<String> {
         regex::Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_owned()).collect()
     };
-    let calls = r#"\b(?:get|text|required_text|flag|integer|duration|choice|list|mapping|variables)\("(\w+)""#;
+    let calls =
+        r#"\b(?:get|text|required_text|flag|optional_flag|integer|duration|choice|list|mapping|variables)\("(\w+)""#;
     let fields = r#""(\w+)": ?\{\s*"(?:type|anyOf|enum)""#;
     let mut described = names(fields, &committed("schemas/watches.json"));
     described.retain(|name| !["watch", "items", "additionalProperties"].contains(&name.as_str()));

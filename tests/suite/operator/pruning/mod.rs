@@ -155,7 +155,8 @@ impl Trial {
             let (uid, slot, name, creator) = (uid.clone(), *slot, name.clone(), *creator);
             let (namespace, plural) = self.place(slot);
             let original = namespace.get(plural, &name).unwrap();
-            let mut metadata = json!({"name": if keeps_name { name.clone() } else { format!("copy-{uid}") }});
+            let mut metadata =
+                json!({"name": if keeps_name { name.clone() } else { format!("copy-{:x}", random.random::<u64>()) }});
             for field in ["labels", "annotations", "ownerReferences"] {
                 metadata[field] = original["metadata"][field].clone();
             }
