@@ -85,6 +85,11 @@ impl Kind {
         !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| BUILT_IN_GROUPS.contains(&name))
     }
 
+    /// Whether creating an object of this kind starts work, which a second creation would start again.
+    pub fn runs_to_an_end(&self) -> bool {
+        self.is("batch", "Job") || self.is("", "Pod")
+    }
+
     pub fn is_event(&self) -> bool {
         self.is("", "Event") || self.is("events.k8s.io", "Event")
     }

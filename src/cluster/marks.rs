@@ -62,6 +62,21 @@ struct Origin {
     /// The field manager of the creation, if that is not [`FIELD_MANAGER`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     manager: Option<String>,
+    /// A child process applied it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    proxied: bool,
+    /// The object's own uid, which only a later write can add. A restore brings back everything but this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    uid: Option<String>,
+}
+
+/// Who sends a creation.
+#[derive(Clone, Copy)]
+pub enum Creator<'a> {
+    /// With the field manager of a server-side apply.
+    Module(Option<&'a str>),
+    /// With its field manager.
+    ChildProcess(&'a str),
 }
 
 impl Origin {
@@ -165,7 +180,9 @@ fn proven(target: &ObjectRef, object: &Value, owner: &Owner) -> Option<Prune> {
     let is_genuine = managers_of(object, "f:annotations", ORIGIN_ANNOTATION, |entry| {
         entry["manager"] == FIELD_MANAGER || entry["manager"].as_str() == origin.manager.as_deref()
     });
-    (origin.prune == Prune::Never || (is_genuine && origin.object == name_of_object(target))).then_some(origin.prune)
+    let is_same =
+        origin.object == name_of_object(target) && origin.uid.is_none_or(|uid| metadata["uid"] == uid.as_str());
+    (origin.prune == Prune::Never || (is_genuine && is_same)).then_some(origin.prune)
 }
 
 /// Objects that release 0.1 created have the label and the owner's name, but no [`Origin`].
@@ -194,20 +211,20 @@ fn managers_of(object: &Value, section: &str, key: &str, is_trusted: impl Fn(&Va
     entries.peek().is_none() || entries.any(is_trusted)
 }
 
-/// Marks the definition of an object that `owner` is about to create, under the field manager `manager`.
+/// Marks the definition of an object that `owner` is about to create.
 pub(super) fn mark_created(
     target: &ObjectRef,
     definition: &mut Value,
     owner: &Owner,
     prune: Prune,
-    manager: Option<&str>,
+    creator: Creator<'_>,
 ) {
-    let origin = Origin {
-        owner: owner.uid.to_string(),
-        object: name_of_object(target),
-        prune,
-        manager: manager.map(str::to_owned),
+    let (manager, proxied) = match creator {
+        Creator::Module(manager) => (manager.map(str::to_owned), false),
+        Creator::ChildProcess(manager) => (Some(manager.to_owned()), true),
     };
+    let origin =
+        Origin { owner: owner.uid.to_string(), object: name_of_object(target), prune, manager, proxied, uid: None };
     mark_holder(definition, owner);
     definition.map_at("metadata").map_at("annotations").set(ORIGIN_ANNOTATION, origin.to_json());
 }
@@ -265,8 +282,20 @@ pub fn named_owners(object: &Value) -> Vec<(OwnerName<'_>, Option<Text>)> {
     marked.into_iter().chain(annotated).chain(referenced).chain(claiming).collect()
 }
 
+/// Whether a child process, and no module, created `object`.
+pub fn is_proxied(object: &Value) -> bool {
+    Origin::on(object).is_some_and(|origin| origin.proxied)
+}
+
+/// Whether a resource of the same kind as `owner`, and so most likely with the same role, created `object`.
+pub(super) fn is_by_same_kind(object: &Value, owner: &Owner) -> bool {
+    let name = object["metadata"]["annotations"][OWNER_ANNOTATION].as_str().and_then(OwnerName::parse);
+    name.is_some_and(|name| name.kind == owner.kind.as_str() && name.group == group_of(&owner.api_version))
+}
+
 /// The patch by which `owner` says that it declares `live` too. `None` unless another resource might prune it.
-pub(super) fn claim(live: &Value, owner: &Owner) -> Option<Map> {
+/// Where the garbage collector would take it with its creator, `owner` also becomes a second owner.
+pub(super) fn claim(target: &ObjectRef, live: &Value, owner: &Owner) -> Option<Map> {
     let creator = match Origin::on(live) {
         Some(origin) => Some(origin.owner).filter(|_| origin.prune != Prune::Never)?,
         None => live["metadata"]["labels"][UID_LABEL].as_str()?.to_owned(),
@@ -278,18 +307,36 @@ pub(super) fn claim(live: &Value, owner: &Owner) -> Option<Map> {
         true => (owner.uid.as_str(), name_of_owner(owner)),
         false => (LASTING_CLAIM, String::new()),
     };
-    Some(patch(live, map! { "annotations" => map! { format!("{CLAIM_PREFIX}{uid}") => name } }))
+    let mut metadata = map! { "annotations" => map! { format!("{CLAIM_PREFIX}{uid}") => name } };
+    if uid != LASTING_CLAIM && live["metadata"]["ownerReferences"].is_truthy() && owner.can_reference(&target.namespace)
+    {
+        let mut shared = live.clone();
+        Stamp::Reference(owner).put_on(&mut shared);
+        metadata.update(&references(live, shared["metadata"]["ownerReferences"].clone()));
+    }
+    Some(patch(live, metadata))
 }
 
 /// The patch by which `owner` takes its claim back.
 pub fn withdraw_claim(live: &Value, owner: &Owner) -> Map {
-    patch(live, map! { "annotations" => map! { format!("{CLAIM_PREFIX}{}", owner.uid) => Value::Null } })
+    let mut metadata = map! { "annotations" => map! { format!("{CLAIM_PREFIX}{}", owner.uid) => Value::Null } };
+    if Stamp::Reference(owner).is_on(live) {
+        let others = live["metadata"]["ownerReferences"].items().filter(|it| it["uid"] != owner.uid.as_str());
+        metadata.update(&references(live, others.collect()));
+    }
+    patch(live, metadata)
 }
 
-/// The patch that changes the [`Prune`] of an object that `owner` is proven to have created.
+/// A merge patch replaces the whole list, so it is for the version that `live` has.
+fn references(live: &Value, all: Value) -> Map {
+    map! { "ownerReferences" => all, "resourceVersion" => &live["metadata"]["resourceVersion"] }
+}
+
+/// The patch that sets the [`Prune`] of an object that `owner` is proven to have created, and binds its marks to its uid.
 pub fn set_prune(target: &ObjectRef, live: &Value, owner: &Owner, prune: Prune) -> Map {
-    let manager = Origin::on(live).and_then(|origin| origin.manager);
-    let origin = Origin { owner: owner.uid.to_string(), object: name_of_object(target), prune, manager };
+    let (manager, proxied) = Origin::on(live).map_or((None, false), |origin| (origin.manager, origin.proxied));
+    let uid = live["metadata"]["uid"].as_str().map(str::to_owned);
+    let origin = Origin { owner: owner.uid.to_string(), object: name_of_object(target), prune, manager, proxied, uid };
     patch(live, map! { "annotations" => map! { ORIGIN_ANNOTATION => origin.to_json() } })
 }
 

@@ -200,6 +200,9 @@ impl TaskRun<'_, '_> {
             caveats.note_unrepeatable("ran a command that counts as changed whatever it does");
             done.declared_changed = false;
         }
+        if done.result["stderr"].is_truthy() {
+            self.scope.run.services.cluster.note_complaint();
+        }
         if self.task.register.is_some() {
             caveats.note_volatile_read();
             caveats.note_volatile_text(done.result["stdout"].as_str().unwrap_or_default());

@@ -14,7 +14,7 @@ impl Run<'_> {
     /// Runs the notified handlers once each, in the order that they are written. All before `position` has retired.
     pub(super) async fn flush_handlers(&self, frame: &Frame, position: &Position) -> Flow {
         let frame = Frame { is_handler: true, is_rescuable: frame.is_rescuable, ..Frame::default() };
-        let (mut from, _in_handlers) = (0, self.services.cluster.enter_handlers());
+        let (mut from, _one_off) = (0, self.services.cluster.one_off());
         while let Some((index, handler)) = self.take_notified(from) {
             match self.list(&handler.0, &frame, &position.list(index)).await {
                 Flow::Continue => from = index + 1,

@@ -154,7 +154,9 @@ impl Controller {
             }
             Event::Dependent { namespace, name, object, cause, last_seen } => {
                 let key = Key { namespace, name };
-                self.resource(&key).inspect(|resource| resource.inventory.note_change(&object, last_seen.as_ref()));
+                self.resource(&key).inspect(|resource| {
+                    resource.inventory.note_change(&object, last_seen.as_ref(), self.watch.watch_dependent_resources)
+                });
                 // The run may have to wait, and `Ready` must not.
                 self.queue_chores(key.clone());
                 if cause != Cause::Health {

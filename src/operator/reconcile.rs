@@ -13,7 +13,7 @@ use super::annotations;
 use super::conditions::{Phase, shows_run_in_progress};
 use super::controller::Controller;
 use super::history::{Policy, Success};
-use super::inventory::{Coverage, Pruning, Stage};
+use super::inventory::{CompleteRun, Coverage, Pruning, Stage};
 use super::requeue::{Next, Trigger};
 use super::resource::{Key, Resource, cached, finalizers, generation, is_deleting, live, without_finalizer};
 use super::run::{Ended, Run};
@@ -225,23 +225,62 @@ impl Reconcile<'_> {
     /// Brings the objects' marks up to date and, after a complete run, prunes.
     async fn update_inventory(&self, ended: &Ended, planned: i64, pruning: &mut Pruning) -> Result<(), Error> {
         let (Controller { watch, shared, .. }, resource) = (self.controller, self.resource);
-        if self.job == Job::Finalizer || shared.config.options.check {
+        if shared.config.options.check {
             return Ok(());
         }
         if resource.is_inherited && watch.prune {
             shared.stopping.run_until_cancelled(shared.scans.reached(Stage::Finished)).await;
         }
         resource.inventory.update_marks(&shared.cluster, &ended.journal).await?;
-        if ended.coverage != Coverage::Complete || !resource.inventory.has_undeclared(watch.prune) {
+        let key = Key::from(&resource.target);
+        match ended.coverage {
+            _ if self.job == Job::Finalizer => return Ok(()),
+            Coverage::Failed => return Ok(()),
+            Coverage::Partial => {
+                self.tell_of_undeclared(&ended.secrets);
+                return Ok(());
+            }
+            Coverage::Complete if self.controller.inventories.named(&key).len() > 1 => {
+                self.controller.queue_chores(key)
+            }
+            Coverage::Complete => {}
+        }
+        if !resource.inventory.has_undeclared(watch.prune) {
             return Ok(());
         }
         let is_safe = self.worker.idle(shared.wait_until_safe_to_delete()).await;
         // A later spec may want the very object that this one does not.
         let latest = live(&shared.cluster, &resource.target).await?;
         if is_safe && latest.is_some_and(|it| resource.is(&it) && generation(&it) == planned && !is_deleting(&it)) {
-            resource.inventory.prune(&shared.cluster, &ended.journal, planned, watch.prune, pruning).await?;
+            let run = CompleteRun {
+                journal: &ended.journal,
+                generation: planned,
+                troubled_at_start: resource.troubled_at_start,
+                may_delete: watch.prune,
+                inventories: &self.controller.inventories,
+            };
+            resource.inventory.prune(&shared.cluster, &run, pruning).await?;
         }
         Ok(())
+    }
+
+    /// After an edit, says why `prune` has done nothing. Otherwise a role that always excuses a failure would never
+    /// prune, and nobody would know.
+    fn tell_of_undeclared(&self, secrets: &Secrets) {
+        if self.controller.watch.prune && matches!(self.trigger, Trigger::Edited(_)) {
+            let objects: Vec<String> =
+                self.resource.inventory.undeclared().iter().map(|it| secrets.mask(&it.to_string()).into()).collect();
+            let heading = "Not pruned, since the run ended early, left tasks out or excused a failure";
+            objects.first().inspect(
+                |object| tracing::warn!(target: "understudy::reconciler", object, count = objects.len(), "{heading}"),
+            );
+            self.controller.shared.events.list(
+                &self.resource.owner,
+                "NotPruned",
+                heading,
+                &objects[..objects.len().min(10)],
+            );
+        }
     }
 
     fn not_run(&self, outcome: Outcome) -> Conclusion {

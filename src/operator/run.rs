@@ -79,6 +79,7 @@ impl Program {
             follow_reads: watch.follow_reads,
             live_reads: false,
             prune: watch.prune,
+            claims: !shared.config.options.check,
             stand_in: None,
         };
         Program {
@@ -134,7 +135,12 @@ impl Run<'_> {
         let log = Arc::new(TaskLog::new(detail, secrets.clone(), trail));
 
         let (playbook, variables, observer) = (self.playbook.clone(), self.variables(object), log.clone());
-        let work = async move { executor::run(&playbook, variables, &options, &services, &*observer).await };
+        let is_finalizer = self.occasion.job == Job::Finalizer;
+        let work = async move {
+            // What a finalizer makes, such as a last backup, is meant to outlast the resource.
+            let _one_off = is_finalizer.then(|| services.cluster.one_off());
+            executor::run(&playbook, variables, &options, &services, &*observer).await
+        };
         let (work, cancel) = (while_allowed(shared.may_act.clone(), Box::pin(work)), CancellationToken::new());
         let task = tokio::spawn(isolation::run(work.in_current_span(), cancel.clone()));
         let report = self.supervise(task, &cancel, &log, &secrets).await;
@@ -146,6 +152,11 @@ impl Run<'_> {
             false => Coverage::Failed,
         };
         let journal = session.finish(coverage != Coverage::Failed);
+        let starts_work =
+            journal.objects.iter().any(|(object, usage)| usage.is_created && object.kind.runs_to_an_end());
+        if starts_work && self.occasion.trigger == Trigger::Settle {
+            session.caveats.note_unrepeatable("was a follow-up itself, and started a Job or a Pod");
+        }
         self.resource.inventory.record(&journal, self.occasion.generation, coverage);
         if journal
             .objects

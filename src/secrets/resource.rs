@@ -6,13 +6,12 @@ use super::{Secrets, Source, spellings};
 use crate::value::{Map, Value};
 
 /// How a credential's key ends, in lower case and without separators.
-const CREDENTIAL_ENDINGS: [&str; 19] = [
+const CREDENTIAL_ENDINGS: [&str; 18] = [
     "password",
     "passwd",
     "passphrase",
     "pwd",
     "token",
-    "credential",
     "apikey",
     "accesskey",
     "accountkey",
@@ -28,7 +27,7 @@ const CREDENTIAL_ENDINGS: [&str; 19] = [
     "connectionstring",
 ];
 /// Under a credential's key, these say where it is or whose it is.
-const REFERENCE_FIELDS: [&str; 6] = ["name", "namespace", "key", "kind", "user", "username"];
+const REFERENCE_FIELDS: [&str; 5] = ["name", "namespace", "kind", "user", "username"];
 
 impl Secrets {
     /// For a run of `resource`, whose own secrets are known from the start.
@@ -45,6 +44,19 @@ impl Secrets {
             Secrets::values_of(resource).for_each(|value| self.add(&value));
         }
         self.add_credentials(&resource["spec"], None);
+    }
+
+    /// For a variable, of the role or of the environment, that a template has read. Under `play`, whose output is for
+    /// whoever gave the variables, its name alone hides nothing.
+    pub fn add_variable(&self, name: &str, value: &Value) {
+        if let Value::Str(text) = value
+            && classify(name) == Some(Source::Used)
+            && !matches!(name, "PWD" | "OLDPWD" | "pwd")
+            && value.to_flag().is_none()
+            && !self.state.lock().own_names.is_empty()
+        {
+            self.add(text.as_bytes());
+        }
     }
 
     /// The plain values of a Secret, or of its definition.
@@ -64,7 +76,10 @@ impl Secrets {
                     let key = key.as_str().unwrap_or_default();
                     // As in a container's `env`.
                     let name = pairs["name"].as_str().filter(|_| key == "value").unwrap_or(key);
-                    let is_reference = REFERENCE_FIELDS.contains(&key) || key.ends_with("Name") || key.ends_with("Ref");
+                    let is_reference = REFERENCE_FIELDS.contains(&key)
+                        || key == "key" && pairs.len() > 1
+                        || key.ends_with("Name")
+                        || key.ends_with("Ref");
                     self.add_credentials(item, classify(name).or(source.filter(|_| !is_reference)));
                 }
             }
@@ -72,7 +87,9 @@ impl Secrets {
             (Value::Str(_) | Value::Int(_), Some(source)) => {
                 self.state.lock().add(value.to_string().as_bytes(), source)
             }
-            (Value::Str(text), None) => spellings::url_passwords(text).for_each(|found| self.add(found.as_bytes())),
+            (Value::Str(text), None) => {
+                spellings::embedded_passwords(text).for_each(|found| self.add(found.as_bytes()))
+            }
             _ => {}
         }
     }
@@ -80,12 +97,17 @@ impl Secrets {
 
 /// `None` unless a spec key called `key` may hold a credential.
 fn classify(key: &str) -> Option<Source> {
-    let ends_in_pass =
+    let ends_in = |key: &str, ending: &str| {
+        let mut letters = key.bytes().rev().filter(u8::is_ascii_alphabetic);
+        ending.bytes().rev().all(|wanted| letters.next().is_some_and(|found| found.eq_ignore_ascii_case(&wanted)))
+    };
+    let singular = key.strip_suffix(['s', 'S']).unwrap_or(key);
+    let is_pass =
         key.ends_with("Pass") || key.rsplit(['_', '-']).next().is_some_and(|it| it.eq_ignore_ascii_case("pass"));
-    let letters: String = key.chars().filter(char::is_ascii_alphabetic).map(|c| c.to_ascii_lowercase()).collect();
-    let singular = letters.strip_suffix('s').unwrap_or(&letters);
-    if ends_in_pass || CREDENTIAL_ENDINGS.iter().any(|ending| singular.ends_with(ending)) {
-        return Some(if singular.ends_with("credential") { Source::Guessed } else { Source::Used });
+    if is_pass || CREDENTIAL_ENDINGS.iter().any(|ending| ends_in(singular, ending)) {
+        return Some(Source::Used);
     }
-    (singular.ends_with("secret") && !singular.ends_with("pullsecret")).then_some(Source::Guessed)
+    let may_be_name =
+        ends_in(singular, "credential") || ends_in(singular, "secret") && !ends_in(singular, "pullsecret");
+    may_be_name.then_some(Source::Guessed)
 }

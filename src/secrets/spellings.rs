@@ -20,7 +20,7 @@ pub fn of(value: &[u8]) -> Vec<String> {
     let text = String::from_utf8_lossy(value.trim_ascii());
     let json = json_escaped(&text);
     spellings.extend(text.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE).map(str::to_owned));
-    spellings.extend(url_passwords(&text).map(str::to_owned));
+    spellings.extend(embedded_passwords(&text).map(str::to_owned));
     spellings.extend([
         percent_encode(value, IN_URLS).to_string(),
         percent_encode(value, IN_PATHS).to_string(),
@@ -54,12 +54,22 @@ fn html_safe(json: &str) -> String {
     json.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026").replace('\'', "\\u0027")
 }
 
-/// The password of each `scheme://user:password@host` in `text`.
-pub fn url_passwords(text: &str) -> impl Iterator<Item = &str> {
-    text.split("://").skip(1).filter_map(|rest| {
-        let authority = rest.split(|c: char| c == '/' || c.is_whitespace()).next()?;
-        Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
-    })
+/// The passwords within a connection string or a command line: `scheme://user:password@host`, `password=...`.
+pub fn embedded_passwords(text: &str) -> impl Iterator<Item = &str> {
+    let in_urls = text.split("://").skip(1).filter_map(|rest| {
+        let (user, rest) = rest.split(|c: char| c == '"' || c.is_whitespace()).next()?.split_once(':')?;
+        Some(rest.rsplit_once('@').filter(|_| !user.contains('/'))?.0)
+    });
+    let assigned = text.match_indices('=').filter_map(|(at, _)| {
+        let ends_in = |word: &&str| {
+            at.checked_sub(word.len())
+                .and_then(|start| text.get(start..at))
+                .is_some_and(|it| it.eq_ignore_ascii_case(word))
+        };
+        ["password", "passwd", "pwd", "token"].into_iter().find(ends_in)?;
+        text[at + 1..].trim_start_matches(['"', '\'']).split(|c: char| c.is_whitespace() || "&;\"'".contains(c)).next()
+    });
+    in_urls.chain(assigned)
 }
 
 fn ascii_escaped(text: &str) -> String {

@@ -76,11 +76,15 @@ fn a_spec_gives_away_no_credential() {
     let spec = "spec: {adminPassword: one-1111, db: {DB_PASS: two-2222, apiKey: three-33, bypass: open-word},
         env: [{name: ACCESS_TOKEN, value: four-444}, {name: MODE, value: open-mode}], passwords: {alice: five-555},
         url: 'postgres://open-user:six-6666@open-host/db', tokenSecretRef: {name: open-name}, passwordLength: 1234,
+        jdbc: 'jdbc:x://open-host/db?user=open-user&password=nine-999', dsn: 'x://u:ten/1010@open-host', args: [--token=eleven-1],
         webhookSecret: seven-77, tlsSecret: open-tls, credentials: {username: open-user, value: eight-88}}";
     let secrets = Secrets::of_resource(&crate::yaml::parse(spec).unwrap());
     secrets.note_secret_name("open-tls");
     secrets.note_secret_name("one-1111");
-    for hidden in ["one-1111", "two-2222", "three-33", "four-444", "five-555", "six-6666", "seven-77", "eight-88"] {
+    for hidden in [
+        "one-1111", "two-2222", "three-33", "four-444", "five-555", "six-6666", "seven-77", "eight-88", "nine-999",
+        "ten/1010", "eleven-1",
+    ] {
         assert_eq!(secrets.mask(hidden), MASK, "{hidden}");
     }
     let open = "open-word open-mode open-user open-host open-name open-tls 1234";

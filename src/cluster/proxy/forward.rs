@@ -104,8 +104,7 @@ async fn relay(session: &Session, head: Parts, body: Bytes) -> Result<Response<B
             let (reply, answer) = exchange(session, cluster, &query, head, body).await?;
             if !is_list && answer["kind"] == kind.name.as_str() {
                 session.note_read(&query, std::slice::from_ref(&answer));
-                // This is all that `kubectl apply` sends for an object that is as it should be.
-                session.claim(&object, answer).await.inspect_err(|_| session.caveats.note_incomplete()).ok();
+                session.claim_if_shared(&object, answer).await;
             }
             return Ok(reply.map(|text| text.into_bytes().into()));
         }

@@ -10,6 +10,7 @@ use super::exchange::{exchange, parameter};
 use super::protobuf::Message;
 use crate::cluster::cache::Header;
 use crate::cluster::connection::Flights;
+use crate::cluster::marks::Creator;
 use crate::cluster::{Cluster, Error, LAST_APPLIED, ObjectRef, Query, Session};
 use crate::value::Value;
 
@@ -26,6 +27,7 @@ pub(super) async fn write(
     let media_type = head.headers.get(CONTENT_TYPE).map_or(&[][..], HeaderValue::as_bytes);
     let applies = media_type.starts_with(b"application/apply-patch") && subresource.is_none();
     let replaces = head.method == Method::PUT && subresource.is_none();
+    let starts_work = creates && object.kind.runs_to_an_end() && !is_helm(&head);
     let is_json_patch = media_type.starts_with(b"application/json-patch");
     let mut before = cluster.peek(&object).and_then(|snapshot| snapshot.value().ok());
     if creates || applies || replaces {
@@ -51,7 +53,9 @@ pub(super) async fn write(
     }
     cluster.note_definition(&object, is_deletion);
     if error.is_none() && subresource.is_none() {
-        if is_json_patch {
+        if starts_work {
+            session.caveats.note_unrepeatable("started a Job or a Pod by a command");
+        } else if is_json_patch {
             session.caveats.note_unrepeatable("sent a JSON patch");
         }
         members.iter().for_each(|(member, _)| session.note_deleted(member));
@@ -107,7 +111,7 @@ fn with_owner(session: &Session, object: &mut ObjectRef, head: &Parts, body: Byt
     match (existing, stamp) {
         (Some(live), _) => session.keep_owner(object, &mut definition, live, head.method == Method::PUT),
         (None, _) if session.may_prune() && is_declaration(head, &definition) => {
-            session.adopt(object, &mut definition, Some(&field_manager(head)));
+            session.adopt(object, &mut definition, Creator::ChildProcess(&field_manager(head)));
         }
         (None, stamp) => stamp.iter().for_each(|stamp| stamp.put_on(&mut definition)),
     }
@@ -122,7 +126,11 @@ fn with_owner(session: &Session, object: &mut ObjectRef, head: &Parts, body: Byt
 fn is_declaration(head: &Parts, definition: &Value) -> bool {
     let metadata = &definition["metadata"];
     let is_applied = head.method == Method::PATCH || metadata["annotations"].get(LAST_APPLIED).is_some();
-    is_applied && !field_manager(head).to_lowercase().starts_with("helm")
+    is_applied && !is_helm(head)
+}
+
+fn is_helm(head: &Parts) -> bool {
+    field_manager(head).to_lowercase().starts_with("helm")
 }
 
 /// As the API server names the writer.

@@ -14,6 +14,10 @@ pub struct Journal {
     pub objects: IndexMap<ObjectRef, Usage>,
     /// The lists and watches of child processes, whose answers pass by unread.
     pub proxied_lists: IndexSet<Query>,
+    /// Whether it listed Jobs or Pods.
+    lists_work: bool,
+    /// A command wrote to its standard error.
+    pub has_complaints: bool,
     /// The first change that a child process made: "created Job shop/migrate".
     pub proxied_change: Option<String>,
     /// The types of the conditions that the run set on its owner.
@@ -81,6 +85,11 @@ impl Session {
             self.secrets.note_secret_name(&object.name);
         }
         self.note(object, |_| {});
+        self.parent.get().and_then(std::sync::Weak::upgrade).inspect(|parent| parent.touch(object));
+    }
+
+    pub fn note_complaint(&self) {
+        self.notes.lock().journal.has_complaints = true;
     }
 
     /// Records a task's `prune` argument for `object`.
@@ -91,6 +100,12 @@ impl Session {
     pub(in crate::cluster) fn note_read(&self, query: &Query, found: &[Value]) {
         let named = query.object();
         named.iter().for_each(|object| self.touch(object));
+        if named.is_none() && query.kind.runs_to_an_end() {
+            self.notes.lock().journal.lists_work = true;
+        }
+        if named.is_none() && self.parent.get().is_some() {
+            found.iter().for_each(|object| self.touch(&ObjectRef::of(&query.kind, object)));
+        }
         for object in found {
             let target = named.clone().unwrap_or_else(|| ObjectRef::of(&query.kind, object));
             if let Some(ties) = self.ties(&target, object).filter(|ties| named.is_some() || ties.is_tied()) {
@@ -139,8 +154,21 @@ impl Session {
             self.notes.lock().journal.objects.shift_remove(sent);
             self.note(&target, |usage| usage.is_created = true);
         }
-        if sent.kind.is_stored() && (sent.name.is_empty() || self.caveats.is_volatile_name(&sent.name)) {
+        self.note_if_unrepeatable(sent);
+    }
+
+    /// For the creation of `object`: whether the next run might well create something again.
+    pub(super) fn note_if_unrepeatable(&self, object: &ObjectRef) {
+        let journal = &self.notes.lock().journal;
+        let is_numbered =
+            journal.lists_work && object.kind.runs_to_an_end() && object.name.ends_with(|c: char| c.is_ascii_digit());
+        if !object.kind.is_stored() {
+            return;
+        }
+        if object.name.is_empty() || is_numbered || self.caveats.is_volatile_name(&object.name) {
             self.caveats.note_unrepeatable("created an object with a generated name");
+        } else if journal.objects.get(object).is_some_and(|usage| usage.access == Access::Deleted) {
+            self.caveats.note_unrepeatable("deleted an object and created it again");
         }
     }
 

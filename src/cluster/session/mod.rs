@@ -8,7 +8,7 @@ mod stand_in;
 mod writing;
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
 use indexmap::IndexSet;
@@ -36,6 +36,8 @@ pub struct Policy {
     pub live_reads: bool,
     /// Mark what is created, so that it can be pruned.
     pub prune: bool,
+    /// Say so on the objects of other resources that the run declares.
+    pub claims: bool,
     pub stand_in: Option<Arc<dyn StandIn>>,
 }
 
@@ -57,7 +59,9 @@ pub struct Session {
     secrets: Arc<Secrets>,
     pub caveats: Arc<Caveats>,
     notes: Mutex<Notes>,
-    in_handlers: AtomicBool,
+    one_offs: AtomicUsize,
+    /// For a task's own connection, which may lead to the same cluster: the run's session.
+    parent: OnceLock<Weak<Session>>,
     resends_dropped: AtomicBool,
     /// A child process may have seen a later world than the cache shows.
     outrun: AtomicBool,
@@ -97,7 +101,8 @@ impl Session {
             secrets,
             caveats,
             notes: Mutex::default(),
-            in_handlers: AtomicBool::new(false),
+            one_offs: AtomicUsize::new(0),
+            parent: OnceLock::new(),
             resends_dropped: AtomicBool::new(false),
             outrun: AtomicBool::new(false),
             pass: Mutex::default(),
@@ -137,6 +142,7 @@ impl Session {
             self.secrets.clone(),
             self.caveats.clone(),
         );
+        session.parent.get_or_init(|| self.this.clone());
         self.elsewhere.lock().insert(key, session.clone());
         Ok(session)
     }
@@ -149,7 +155,9 @@ impl Session {
             cluster.cache.sweep(owner);
         }
         let notes = std::mem::take(&mut *self.notes.lock());
-        Journal { stale: notes.stale.is_some(), ..notes.journal }
+        let mut journal = notes.journal;
+        journal.stale = notes.stale.is_some();
+        journal
     }
 
     /// The variables that send a child process through the proxy. Nothing for a standalone session.

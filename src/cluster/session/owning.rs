@@ -3,41 +3,44 @@
 use std::sync::atomic::Ordering;
 
 use super::Session;
-use crate::cluster::marks::{self, HOLD_FINALIZER, Prune, Ties};
+use crate::cluster::marks::{self, Creator, HOLD_FINALIZER, Prune, Ties};
 use crate::cluster::ownership::Stamp;
 use crate::cluster::{Error, Kind, ObjectRef, Verb, Write};
 use crate::value::Value;
 
-/// While it lasts, what the run creates is a handler's.
-pub struct InHandlers<'a>(&'a Session);
+/// How often an object is read again, if it changes between our look and our claim.
+const MAX_CLAIM_ATTEMPTS: usize = 5;
 
-impl Drop for InHandlers<'_> {
+/// While it lasts, what the run creates is not expected of later runs, and so is never pruned.
+pub struct OneOff<'a>(&'a Session);
+
+impl Drop for OneOff<'_> {
     fn drop(&mut self) {
-        self.0.in_handlers.store(false, Ordering::Relaxed);
+        self.0.one_offs.fetch_sub(1, Ordering::Relaxed);
     }
 }
 
 impl Session {
-    pub fn enter_handlers(&self) -> InHandlers<'_> {
-        self.in_handlers.store(true, Ordering::Relaxed);
-        InHandlers(self)
+    /// For handlers, and for a finalizer's run.
+    pub fn one_off(&self) -> OneOff<'_> {
+        self.one_offs.fetch_add(1, Ordering::Relaxed);
+        OneOff(self)
     }
 
     pub(in crate::cluster) fn stamp(&self, kind: &Kind, namespace: &str) -> Option<Stamp<'_>> {
         Some(self.owner().filter(|_| self.policy.inject_owner && kind.is_stored())?.stamp(namespace))
     }
 
-    /// Gives the definition of a new object its owner, and its marks if it is held or may be pruned. `manager` is the
-    /// field manager of the request, if that is not ours.
-    pub fn adopt(&self, object: &ObjectRef, definition: &mut Value, manager: Option<&str>) {
+    /// Gives the definition of a new object its owner, and its marks if it is held or may be pruned.
+    pub fn adopt(&self, object: &ObjectRef, definition: &mut Value, creator: Creator<'_>) {
         let Some((stamp, owner)) = self.stamp(&object.kind, &object.namespace).zip(self.owner()) else { return };
         stamp.put_on(definition);
         let is_held = definition["metadata"]["finalizers"].items().any(|name| *name == HOLD_FINALIZER);
         if (self.policy.prune || is_held) && !object.kind.is_event() {
             let asked = self.notes.lock().journal.objects.get(object).and_then(|usage| usage.prune);
-            let is_one_off = object.name.is_empty() || self.in_handlers.load(Ordering::Relaxed);
+            let is_one_off = object.name.is_empty() || self.one_offs.load(Ordering::Relaxed) > 0;
             let prune = if is_one_off { Prune::Never } else { Prune::UnlessData.after(asked) };
-            marks::mark_created(object, definition, owner, prune, manager);
+            marks::mark_created(object, definition, owner, prune, creator);
         }
     }
 
@@ -69,17 +72,39 @@ impl Session {
                 marks::mark_holder(body, owner)
             }
             // Without an origin, the label would say that the resource created it.
-            _ => marks::mark_created(object, body, owner, Prune::Never, None),
+            _ => marks::mark_created(object, body, owner, Prune::Never, Creator::Module(None)),
         }
     }
 
     /// If another resource created `live` and might prune it, says on the object that this one declares it too.
     /// Returns the object as that leaves it. The claim is on the object so that every process and replica sees it.
-    pub async fn claim(&self, object: &ObjectRef, live: Value) -> Result<Value, Error> {
-        let patch = self.owner().filter(|_| self.stand_in().is_none()).and_then(|owner| marks::claim(&live, owner));
-        let Some(patch) = patch else { return Ok(live) };
-        let claimed = self.cluster().await?.write(&Write::new(object, Verb::MergePatch, patch)).await?;
-        self.note_read(&object.into(), std::slice::from_ref(&claimed));
-        Ok(claimed)
+    pub async fn claim(&self, object: &ObjectRef, mut live: Value) -> Result<Value, Error> {
+        let mut attempt = 1;
+        while let Some(patch) =
+            self.owner().filter(|_| self.policy.claims).and_then(|it| marks::claim(object, &live, it))
+        {
+            let cluster = self.cluster().await?;
+            live = match cluster.write(&Write::new(object, Verb::MergePatch, patch)).await {
+                Err(error) if error.is_conflict() && attempt < MAX_CLAIM_ATTEMPTS => {
+                    cluster.fetch(&object.into()).await?.pop().ok_or(error)?
+                }
+                outcome => {
+                    let claimed = outcome?;
+                    self.note_read(&object.into(), std::slice::from_ref(&claimed));
+                    return Ok(claimed);
+                }
+            };
+            attempt += 1;
+        }
+        Ok(live)
+    }
+
+    /// As [`Session::claim`], for an object that was only read by name. That is all that a role does about an object
+    /// which it creates if absent, and all that `kubectl apply` sends for one that is as it should be.
+    pub(in crate::cluster) async fn claim_if_shared(&self, object: &ObjectRef, live: Value) -> Value {
+        if !self.owner().is_some_and(|owner| !owner.is(object) && marks::is_by_same_kind(&live, owner)) {
+            return live;
+        }
+        self.claim(object, live.clone()).await.inspect_err(|_| self.caveats.note_incomplete()).unwrap_or(live)
     }
 }

@@ -49,7 +49,10 @@ impl Session {
     pub async fn read(&self, query: &Query) -> Result<Vec<Value>, Error> {
         let named = query.object().filter(|object| !self.is_owner(object));
         let purpose = if self.policy.follow_reads && named.is_some() { Purpose::Follow } else { Purpose::Keep };
-        let (objects, cached) = self.select(query, purpose).await?;
+        let (mut objects, cached) = self.select(query, purpose).await?;
+        if let Some((target, object)) = named.as_ref().zip(objects.first_mut()) {
+            *object = self.claim_if_shared(target, object.clone()).await;
+        }
         self.stand_in().map_or(Ok(()), |stand_in| stand_in.vouch_for(query, &objects))?;
         let mut notes = self.notes.lock();
         // These are where roles keep what they must generate only once.

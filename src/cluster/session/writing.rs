@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering;
 
 use super::Session;
 use crate::cluster::connection::Flights;
+use crate::cluster::marks::Creator;
 use crate::cluster::{Cluster, Error, ObjectRef, Query, Verb, Write, Written, digest};
 use crate::value::Value;
 
@@ -15,7 +16,7 @@ impl Session {
         let creates = write.subresource.is_none() && write.verb == Verb::Create;
         self.learn_secrets(&object.kind, &write.body);
         if creates && write.owned {
-            self.adopt(&object, &mut write.body, None);
+            self.adopt(&object, &mut write.body, Creator::Module(None));
         }
         self.touch(&object);
         // The kind is watched from before the write, so that no later deletion can be missed.
@@ -47,9 +48,7 @@ impl Session {
     /// To be called before a server-side apply that will create `object`.
     pub fn note_applying_new(&self, object: &ObjectRef, body: &Value) {
         self.note_sending(object, body, true);
-        if self.caveats.is_volatile_name(&object.name) {
-            self.caveats.note_unrepeatable("created an object with a generated name");
-        }
+        self.note_if_unrepeatable(object);
     }
 
     /// Records that the run changed these fields of `object`. Another resource whose run set one of them last is

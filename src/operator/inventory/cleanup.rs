@@ -1,12 +1,14 @@
 //! When a resource is deleted: lifts its holds, and under `prune` deletes what no garbage collector will.
 
 use super::presence::{Presence, presence};
+use super::rules::Judgement;
 use super::{Deletion, Inventory, Pruning, rules};
 use crate::cluster::marks::{OwnerName, Prune, Ties};
-use crate::cluster::{Cluster, Error};
+use crate::cluster::{Cluster, Error, Owner};
 use crate::operator::controller::Controller;
 use crate::operator::requeue::Trigger;
 use crate::operator::resource::{Key, cached, is_deleting};
+use crate::value::Value;
 
 impl Controller {
     /// Cleans up after every resource called `key` that is gone or being deleted.
@@ -38,6 +40,10 @@ impl Controller {
             if inventory.state.lock().deletion == Some(Deletion::Orphaning) {
                 inventory.disown_all(cluster).await?;
             } else if matches!(presence, Presence::Deleted) && self.watch.prune && !self.shared.config.options.check {
+                if self.has_unproven_successor(key, &inventory)? {
+                    // Its first complete run brings us back here.
+                    continue;
+                }
                 self.delete_strays(key, &inventory).await?;
             }
             if !matches!(presence, Presence::Exists(_)) && !may_be_running {
@@ -45,6 +51,13 @@ impl Controller {
             }
         }
         Ok(())
+    }
+
+    /// Whether a resource has taken the name, as after a restore, and has yet to show which of the objects it wants.
+    fn has_unproven_successor(&self, key: &Key, inventory: &Inventory) -> Result<bool, Error> {
+        let successor = self.target(key).map(|target| cached(&self.shared.cluster, &target)).transpose()?.flatten();
+        let is_proven = |object: &Value| self.inventories.of(&Owner::of(object)).state.lock().is_complete;
+        Ok(successor.is_some_and(|it| it["metadata"]["uid"] != inventory.owner.uid.as_str() && !is_proven(&it)))
     }
 
     async fn delete_strays(&self, key: &Key, inventory: &Inventory) -> Result<(), Error> {
@@ -62,7 +75,10 @@ impl Controller {
         }
         let (mut done, mut first_error) = (Pruning::default(), Ok(()));
         for (object, entry) in strays() {
-            let judge = |live: &_| rules::after_owner(&object, live, owner);
+            let judge = |live: &_| match rules::after_owner(&object, live, owner) {
+                Judgement::Delete if self.inventories.is_namespace_in_use(&object, owner) => Judgement::Keep,
+                other => other,
+            };
             let outcome = match inventory.delete_if(&shared.cluster, &object, &entry, judge, &mut done).await {
                 // It has outlived the only resource that could prove it its own.
                 Ok(true) => inventory.set_prune(&shared.cluster, &object, &entry, Prune::Never).await,

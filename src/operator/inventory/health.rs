@@ -13,10 +13,11 @@ use crate::value::Value;
 const POD_NAME_PREFIX: usize = 48;
 
 impl Inventory {
-    /// `object` has changed. If it has gone, `last_seen` is how it was.
-    pub fn note_change(&self, object: &ObjectRef, last_seen: Option<&Snapshot>) {
+    /// `object` has changed. If it has gone, `last_seen` is how it was. `repairs_drift` if the resource runs for that
+    /// where it owns the object.
+    pub fn note_change(&self, object: &ObjectRef, last_seen: Option<&Snapshot>, repairs_drift: bool) {
         let entries = &mut self.state.lock().entries;
-        let runs_to_an_end = object.kind.is("batch", "Job") || object.kind.is("", "Pod");
+        let runs_to_an_end = object.kind.runs_to_an_end();
         if let Some(last) = last_seen.filter(|_| runs_to_an_end).and_then(|snapshot| snapshot.value().ok()) {
             let ties = Ties::of(object, &last, &self.owner);
             // It may have come and gone within the run that made it, whose journal is not in yet.
@@ -26,6 +27,10 @@ impl Inventory {
             }
         }
         match entries.get_mut(object) {
+            Some(entry) if !health::applies_to(&object.kind) => {
+                let stays_missing = last_seen.is_some() && !(repairs_drift && entry.ties.is_owned);
+                entry.is_current &= !stays_missing && entry.trouble.is_none();
+            }
             Some(entry) if !object.kind.is("", "Pod") => entry.is_current = false,
             _ => {
                 let may_explain = |workload: &ObjectRef| {
@@ -43,7 +48,7 @@ impl Inventory {
     /// The worst trouble, naming its object, and of equals the first. `is_present` says whether an object that was
     /// last declared at a given generation belongs to the resource as it now is.
     pub async fn health(&self, cluster: &Cluster, is_present: impl Fn(Option<i64>) -> bool) -> Result<Health, Error> {
-        let is_due = |object: &ObjectRef, entry: &Entry| !entry.is_current && health::applies_to(&object.kind);
+        let is_due = |_: &ObjectRef, entry: &Entry| !entry.is_current;
         for (object, entry) in self.select(is_due) {
             // Set first, so that a change that comes meanwhile is not lost.
             self.edit(&object, |entry| entry.is_current = true);
@@ -104,6 +109,7 @@ impl Inventory {
             }
         }
         match health::of(&target.kind, &object) {
+            _ if !health::applies_to(&target.kind) => Ok(Ok(())),
             Ok(()) => Ok(Ok(())),
             Err(trouble) => self.examine(cluster, target, &object, trouble).await,
         }

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use parking_lot::Mutex;
-pub use prune::Pruning;
+pub use prune::{CompleteRun, Pruning};
 pub use scan::{Scans, Stage, scan};
 
 use super::resource::Key;
@@ -38,6 +38,8 @@ struct State {
     entries: IndexMap<ObjectRef, Entry>,
     /// How the resource was deleted, if this process saw that.
     deletion: Option<Deletion>,
+    /// Whether a run of this process has been complete, so that all which the resource declares is known.
+    is_complete: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,6 +65,12 @@ struct Entry {
     /// As last worked out. It holds while `is_current`.
     trouble: Option<Box<Trouble>>,
     is_current: bool,
+}
+
+impl Entry {
+    fn new(object: &ObjectRef, ties: Ties) -> Entry {
+        Entry { ties, is_current: !crate::cluster::health::applies_to(&object.kind), ..Entry::default() }
+    }
 }
 
 /// How far a run got, which decides what its silence about an object means.
@@ -98,12 +106,25 @@ impl Inventories {
         }
     }
 
+    /// Whether `object` is a Namespace that holds a live resource other than `owner`, an object of one, or an object
+    /// with `prune: false`. Deleting it would take those along.
+    fn is_namespace_in_use(&self, object: &ObjectRef, owner: &Owner) -> bool {
+        let uses_it = |inventory: &Arc<Inventory>| {
+            let state = inventory.state.lock();
+            let is_other = inventory.owner.uid != owner.uid && state.deletion.is_none();
+            let mut inside = state.entries.iter().filter(|(it, _)| it.namespace == object.name);
+            is_other && inventory.owner.namespace == object.name
+                || inside.any(|(_, entry)| is_other || entry.ties.prune == Some(Prune::Protected))
+        };
+        object.kind.is("", "Namespace") && self.0.lock().values().flatten().any(uses_it)
+    }
+
     pub fn retain(&self, is_kept: impl Fn(&Key) -> bool) {
         self.0.lock().retain(|key, _| is_kept(key));
     }
 }
 
-/// Whether anything would ever read the entry of an object with these ties.
+/// Whether anything would read the entry of an object with these ties, while no run declares it.
 fn is_worth_keeping(object: &ObjectRef, ties: &Ties) -> bool {
     let has_marks = ties.is_held || ties.is_claimed || ties.prune.is_some_and(|prune| prune != Prune::Never);
     has_marks || crate::cluster::health::applies_to(&object.kind) || ties.is_owned && holds_role_secrets(object)
@@ -117,27 +138,31 @@ fn holds_role_secrets(object: &ObjectRef) -> bool {
 impl Inventory {
     /// Takes in what a run of `generation` did.
     pub fn record(&self, journal: &Journal, generation: i64, coverage: Coverage) {
-        let entries = &mut self.state.lock().entries;
+        let State { entries, is_complete, .. } = &mut *self.state.lock();
+        *is_complete |= coverage == Coverage::Complete;
         let new_prefixes: Vec<_> = (journal.objects.iter().filter(|(_, usage)| usage.is_created))
             .filter_map(|(object, usage)| Some((&object.kind, &object.namespace, usage.ties?.prefix?)))
             .collect();
         for (object, entry) in entries.iter_mut() {
             let is_renewed = |prefix| new_prefixes.contains(&(&object.kind, &object.namespace, prefix));
             entry.is_superseded |= entry.ties.prefix.is_some_and(is_renewed);
-            (entry.access, entry.is_current) = (None, false);
+            // An object without a status has only its existence to show, which the run has just seen to.
+            let has_status = crate::cluster::health::applies_to(&object.kind);
+            (entry.access, entry.is_current) = (None, !has_status);
+            entry.trouble.take_if(|_| !has_status);
         }
         for (object, usage) in journal.objects.iter().filter(|(object, _)| !object.name.is_empty()) {
             let ties = usage.ties.unwrap_or_default();
-            let belongs = (usage.access == Access::Declared || ties.is_tied()) && is_worth_keeping(object, &ties);
+            let belongs = usage.access == Access::Declared || ties.is_tied() && is_worth_keeping(object, &ties);
             if !belongs && !entries.contains_key(object) {
                 continue;
             }
-            let entry = entries.entry(object.clone()).or_default();
+            let entry = entries.entry(object.clone()).or_insert_with(|| Entry::new(object, Ties::default()));
             if let Some(mut ties) = usage.ties {
                 if entry.ties.uid.zip(ties.uid).is_some_and(|(known, seen)| known != seen) {
                     // Whatever its marks say, another object of this name is ours only if this run made it.
                     ties.prune = ties.prune.filter(|_| usage.is_created);
-                    *entry = Entry::default();
+                    *entry = Entry::new(object, ties);
                 } else if ties.uid.is_none() {
                     // A creation was refused or never answered, so the object that was there may still be.
                     (ties.prune, ties.is_held) = (entry.ties.prune.or(ties.prune), entry.ties.is_held || ties.is_held);
@@ -151,11 +176,13 @@ impl Inventory {
                 entry.generation = Some(generation);
             }
         }
-        entries.retain(|_, entry| match entry.access {
+        entries.retain(|object, entry| match entry.access {
             Some(Access::Deleted) => entry.ties.is_held,
             Some(_) => true,
             // What is not the resource's own matters only while its role applies it.
-            None if entry.ties.is_tied() || coverage == Coverage::Failed => true,
+            None if entry.ties.is_tied() && is_worth_keeping(object, &entry.ties) || coverage == Coverage::Failed => {
+                true
+            }
             None => coverage == Coverage::Partial && entry.generation == Some(generation),
         });
         entries.shrink_to_fit();
@@ -165,7 +192,7 @@ impl Inventory {
     fn discover(&self, object: ObjectRef, ties: Ties) -> bool {
         let mut state = self.state.lock();
         let is_new = !state.entries.contains_key(&object);
-        let entry = state.entries.entry(object).or_insert_with(|| Entry { ties, ..Entry::default() });
+        let entry = state.entries.entry(object).or_insert_with_key(|object| Entry::new(object, ties));
         entry.ties.is_held |= ties.is_held;
         is_new || ties.is_held
     }

@@ -1,7 +1,7 @@
 //! After a run: keeps the marks of its objects true, and deletes what it no longer declares.
 
 use super::rules::{self, Judgement};
-use super::{Entry, Inventory};
+use super::{Entry, Inventories, Inventory};
 use crate::cluster::marks::{self, Prune, Ties};
 use crate::cluster::{Access, Cluster, Error, Journal, ObjectRef, Verb, Write, health, optional};
 use crate::operator::resource::{is_deleting, live};
@@ -18,12 +18,26 @@ pub struct Pruning {
     pub kept: Vec<ObjectRef>,
 }
 
+pub struct CompleteRun<'a> {
+    pub journal: &'a Journal,
+    pub generation: i64,
+    /// See [`crate::operator::resource::Resource::troubled_at_start`].
+    pub troubled_at_start: Option<i64>,
+    /// The watch has `prune`.
+    pub may_delete: bool,
+    pub inventories: &'a Inventories,
+}
+
 impl Inventory {
-    /// Writes what the tasks' `prune` arguments now say on the objects, where a later process will look for it.
+    /// Writes what the tasks' `prune` arguments now say on the objects, where a later process will look for it. Data
+    /// that would go with the resource also has its marks bound to its uid, lest a restored copy be taken for it.
     pub async fn update_marks(&self, cluster: &Cluster, journal: &Journal) -> Result<(), Error> {
         let wanted = |object: &ObjectRef, entry: &Entry| {
             let usage = journal.objects.get(object).filter(|it| it.access == Access::Declared || it.prune.is_some())?;
-            entry.ties.prune.map(|marked| marked.after(usage.prune)).filter(|it| Some(*it) != entry.ties.prune)
+            let needs_uid =
+                usage.is_created && rules::holds_data(&object.kind) && !self.owner.can_reference(&object.namespace);
+            let prune = entry.ties.prune?.after(usage.prune);
+            (Some(prune) != entry.ties.prune || needs_uid && prune < Prune::Protected).then_some(prune)
         };
         let outdated = self.select(|object, entry| wanted(object, entry).is_some());
         let outdated: Vec<_> =
@@ -43,7 +57,7 @@ impl Inventory {
         entry: &Entry,
         prune: Prune,
     ) -> Result<(), Error> {
-        let is_proven = |live: &Value| Ties::of(object, live, &self.owner).prune.is_some_and(|it| it != prune);
+        let is_proven = |live: &Value| Ties::of(object, live, &self.owner).prune.is_some();
         match self.fetch(cluster, object, entry).await?.filter(is_proven) {
             Some(live) => patch(cluster, object, marks::set_prune(object, &live, &self.owner, prune)).await,
             None => Ok(()),
@@ -55,22 +69,21 @@ impl Inventory {
         self.state.lock().entries.values().any(|entry| is_undeclared(entry, may_delete))
     }
 
-    /// After a complete run of `generation`, which has been recorded: withdraws the resource's claims on what the run
-    /// left alone, and if `may_delete` deletes its own. Adds to `done` as it goes, also if it fails.
-    pub async fn prune(
-        &self,
-        cluster: &Cluster,
-        journal: &Journal,
-        generation: i64,
-        may_delete: bool,
-        done: &mut Pruning,
-    ) -> Result<(), Error> {
+    /// The objects that would be looked at for deletion, had the last run been complete.
+    pub fn undeclared(&self) -> Vec<ObjectRef> {
+        let undeclared = self.select(|_, entry| is_undeclared(entry, true) && !entry.ties.is_claimed);
+        undeclared.into_iter().map(|(object, _)| object).collect()
+    }
+
+    /// After a complete run, which has been recorded: withdraws the resource's claims on what the run left alone, and
+    /// if it may deletes its own. Adds to `done` as it goes, also if it fails.
+    pub async fn prune(&self, cluster: &Cluster, run: &CompleteRun<'_>, done: &mut Pruning) -> Result<(), Error> {
         let mut first_error = Ok(());
-        for (object, entry) in self.select(|_, entry| is_undeclared(entry, may_delete)) {
-            let judge = |live: &Value| {
-                // The run that started it is often followed at once by one that has no cause to.
-                let has_just_begun = entry.generation == Some(generation) && is_unfinished(&object, live);
-                if has_just_begun { Judgement::Leave } else { rules::after_run(&object, live, &self.owner, journal) }
+        for (object, entry) in self.select(|_, entry| is_undeclared(entry, run.may_delete)) {
+            let judge = |live: &Value| match rules::after_run(&object, live, &self.owner, run.journal) {
+                _ if self.has_yet_to_succeed(&object, live, &entry, run) => Judgement::Leave,
+                Judgement::Delete if run.inventories.is_namespace_in_use(&object, &self.owner) => Judgement::Keep,
+                other => other,
             };
             let outcome = match entry.ties.is_claimed {
                 true => self.withdraw_claim(cluster, &object, &entry).await,
@@ -81,11 +94,27 @@ impl Inventory {
         first_error
     }
 
+    /// Whether `live` is a Job or Pod of the current spec that is running or has failed. The run that starts one is
+    /// often followed by one that has no cause to, and deleting it would cut it short or hide its failure.
+    fn has_yet_to_succeed(&self, object: &ObjectRef, live: &Value, entry: &Entry, run: &CompleteRun<'_>) -> bool {
+        if !object.kind.runs_to_an_end() || live["spec"]["restartPolicy"] == "Always" {
+            return false;
+        }
+        let generation = match health::ending(&object.kind, live) {
+            Some(Ok(())) => return false,
+            Some(Err(_)) => entry.generation.or(run.troubled_at_start),
+            // An earlier process started it, perhaps for this spec.
+            None => entry.generation.or(Some(run.generation)),
+        };
+        self.edit(object, |entry| entry.generation = generation);
+        generation == Some(run.generation)
+    }
+
     async fn withdraw_claim(&self, cluster: &Cluster, object: &ObjectRef, entry: &Entry) -> Result<(), Error> {
         if let Some(live) = self.fetch(cluster, object, entry).await? {
             patch(cluster, object, marks::withdraw_claim(&live, &self.owner)).await?;
         }
-        self.edit(object, |entry| entry.ties.is_claimed = false);
+        self.forget(object);
         Ok(())
     }
 
@@ -170,12 +199,6 @@ impl Inventory {
 fn is_undeclared(entry: &Entry, may_delete: bool) -> bool {
     let may_go = may_delete && entry.ties.is_owned && entry.ties.prune.is_some_and(|prune| prune != Prune::Never);
     entry.access.is_none() && !entry.is_kept && (may_go || entry.ties.is_claimed)
-}
-
-fn is_unfinished(object: &ObjectRef, live: &Value) -> bool {
-    let runs_to_an_end =
-        object.kind.is("batch", "Job") || object.kind.is("", "Pod") && live["spec"]["restartPolicy"] != "Always";
-    runs_to_an_end && health::ending(&object.kind, live).is_none()
 }
 
 async fn patch(cluster: &Cluster, object: &ObjectRef, patch: Map) -> Result<(), Error> {

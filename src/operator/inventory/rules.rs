@@ -18,7 +18,9 @@ pub enum Judgement {
 /// For an object that a complete run, with this `journal`, did not name.
 pub fn after_run(target: &ObjectRef, live: &Value, owner: &Owner, journal: &Journal) -> Judgement {
     let ties = Ties::of(target, live, owner);
-    match ties.prune.filter(|_| ties.is_owned && !journal.has_used(target, live)) {
+    // A pipe or a loop in a shell hides that `kubectl apply` failed, but for what that printed.
+    let may_have_failed = journal.has_complaints && marks::is_proxied(live);
+    match ties.prune.filter(|_| ties.is_owned && !may_have_failed && !journal.has_used(target, live)) {
         None | Some(Prune::Never) => Judgement::Leave,
         Some(Prune::Protected) => Judgement::Keep,
         Some(Prune::UnlessData) if holds_data(&target.kind) => Judgement::Keep,
@@ -37,7 +39,7 @@ pub fn after_owner(target: &ObjectRef, live: &Value, owner: &Owner) -> Judgement
 }
 
 /// Whether deleting an object of this kind loses what no run could make again.
-fn holds_data(kind: &Kind) -> bool {
+pub(super) fn holds_data(kind: &Kind) -> bool {
     matches!(
         (kind.group(), kind.name.as_str()),
         ("", "PersistentVolumeClaim" | "PersistentVolume" | "Secret" | "Namespace")

@@ -110,10 +110,12 @@ impl<'a> Context<'a> {
         }
         let Some(raw) = self.raw_variable(name)? else { return Ok(None) };
         if !raw.holds(Content::Template) {
+            self.host.secrets().add_variable(name, &raw);
             return Ok(Some(raw.without_tuples()));
         }
         let impurities = self.budget.impurities.get();
         let value = self.expand_variable(name, &raw)?;
+        self.host.secrets().add_variable(name, &value);
         if self.budget.impurities.get() == impurities {
             self.settled.borrow_mut().insert(name.clone(), value.clone());
         }

@@ -14,7 +14,11 @@ pub fn env(call: &LookupCall<'_>) -> Result<Vec<Value>, Error> {
     let value = |term: &str| {
         let name = term.split_whitespace().next().ok_or_else(|| Error::failed("the variable's name is empty"))?;
         match (std::env::var_os(name), call.options.get("default")) {
-            (Some(value), _) => Ok(Value::from(&*value.to_string_lossy())),
+            (Some(value), _) => {
+                let value = Value::from(&*value.to_string_lossy());
+                call.host.secrets().add_variable(name, &value);
+                Ok(value)
+            }
             (None, None) => Ok("".into()),
             (None, Some(default)) => call
                 .defined(default)

@@ -9,8 +9,8 @@ const LEASES: &str = "coordination.k8s.io/v1/leases";
 
 /// Prints a password before anything shows that it is one.
 pub const LEAKY: &str = "
-    - set_fact: {password: \"{{ lookup('env', 'PASSWORD') }}\"}
-    - name: Choose {{ password }}
+    - set_fact: {phrase: \"{{ lookup('env', 'PHRASE') }}\"}
+    - name: Choose {{ phrase }}
       debug: {msg: chosen}
     - name: Store it
       k8s:
@@ -18,12 +18,12 @@ pub const LEAKY: &str = "
           apiVersion: v1
           kind: Secret
           metadata: {name: login, namespace: $NAMESPACE}
-          stringData: {password: '{{ password }}'}
+          stringData: {password: '{{ phrase }}'}
     - name: Never
       fail:
       when: false
     - name: Log in
-      fail: {msg: 'refused {{ password }}'}
+      fail: {msg: 'refused {{ phrase }}'}
     ";
 
 fn explain(app: &App, operator: &Operator, arguments: &[&str]) -> Outcome {
@@ -84,7 +84,7 @@ fn it_tells_why_each_run_was_what_it_changed_and_what_is_not_ready() {
 
 #[test]
 fn secrets_are_masked_and_a_failure_is_told_without_a_status() {
-    let app = App::new(LEAKY, "manageStatus: false").env("PASSWORD", "tr0ub4dor");
+    let app = App::new(LEAKY, "manageStatus: false").env("PHRASE", "tr0ub4dor");
     let operator = app.launch(json!({}));
     eventually("two runs", || runs(&operator).len() >= 2);
     let found =
@@ -97,7 +97,7 @@ fn secrets_are_masked_and_a_failure_is_told_without_a_status() {
 #[test]
 fn a_run_under_way_shows_no_name_that_may_yet_prove_secret() {
     let tasks = LEAKY.replace("\n    - name: Store it", &format!("{WAIT_FOR_GO}- name: Store it"));
-    let app = App::new(&tasks, "").env("PASSWORD", "tr0ub4dor");
+    let app = App::new(&tasks, "").env("PHRASE", "tr0ub4dor");
     let operator = app.launch(json!({}));
     let found = document(&app, &operator, |it| it["runs"][0]["tasks"][1].is_object());
     assert!(!found.to_string().contains("tr0ub4dor"), "{found}");

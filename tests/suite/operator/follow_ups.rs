@@ -18,6 +18,8 @@ fn no_run_follows_one_that_may_not_be_repeatable() {
         format!(
             "k8s_json_patch: {{{object}, name: list, patch: [{{op: add, path: /metadata/finalizers/-, value: a.b/c}}]}}"
         ),
+        format!("{{k8s: {{{object}, name: again, state: '{{{{ item }}}}'}}, loop: [present, absent, present]}}"),
+        "{shell: 'kubectl -n $NAMESPACE create job a --image=a', changed_when: 1 == 1}".to_owned(),
         "osdk_metric: {name: runs, counter: {increment: true}}".to_owned(),
     ] {
         let app = App::new(&format!("{WRITE_CONFIG}- {task}"), "");

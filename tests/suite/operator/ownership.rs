@@ -135,7 +135,7 @@ fn what_kubectl_applied_is_pruned_and_what_it_created_is_not() {
 }
 
 #[test]
-fn a_job_that_a_change_started_is_not_pruned_by_the_follow_up() {
+fn a_job_that_a_change_started_is_not_pruned_by_the_follow_up_or_a_restart() {
     let job = "
     - k8s:
         namespace: $NAMESPACE
@@ -144,6 +144,7 @@ fn a_job_that_a_change_started_is_not_pruned_by_the_follow_up() {
     ";
     let app = App::new(&format!("{}  register: config{job}", WRITE_CONFIG), "prune: true");
     rests_after(&app.launch(json!({})), 2);
+    rests_after(&app.start(&[]), 1);
     assert!(app.ns.get("batch/v1/jobs", "migrate").is_some());
 }
 
@@ -240,4 +241,78 @@ fn a_replace_keeps_the_owner() {
     app.patch(json!({"spec": {"colour": "blue"}}));
     eventually("it is replaced", || app.config() == json!({"colour": "blue"}));
     assert_eq!(app.ns.get("configmaps", "one").unwrap()["metadata"]["ownerReferences"][0]["name"], Value::from("one"));
+}
+
+const STORE_ELSEWHERE: &str = "
+    - {fail: {}, when: fails | default(false)}
+    - k8s: {kind: Secret, name: '{{ item }}', namespace: '{{ target }}'}
+      loop: '{{ names }}'
+    ";
+
+#[test]
+fn a_restored_resource_loses_nothing_before_it_has_shown_what_it_wants() {
+    let app = App::new(STORE_ELSEWHERE, "prune: true");
+    let elsewhere = app.ns.plane.namespace();
+    let present = || ["data", "old", "restored"].map(|name| elsewhere.get("secrets", name).is_some());
+    rests_after(&app.launch(json!({"target": elsewhere.name, "names": ["data", "old", "restored"]})), 2);
+    app.delete();
+    let mut exported = elsewhere.get("secrets", "restored").unwrap();
+    exported["metadata"]["resourceVersion"] = Value::Null;
+    elsewhere.delete("secrets", "restored");
+    elsewhere.create("secrets", exported);
+
+    let _operator = app.launch(json!({"target": elsewhere.name, "names": ["data"], "fails": true}));
+    app.until("Failure", "True");
+    throughout("all stays", A_WHILE, || present() == [true; 3]);
+    app.patch(json!({"spec": {"fails": false}}));
+    eventually("what it does not want goes", || !present()[1]);
+    throughout("the rest stays", A_WHILE, || present() == [true, false, true]);
+}
+
+#[test]
+fn what_a_finalizer_makes_or_protects_stays_and_so_does_its_namespace() {
+    let tasks = "
+        - k8s: {kind: Namespace, name: $NAMESPACE-own}
+        - k8s: {kind: Secret, name: dropped, namespace: $NAMESPACE-own}
+        - k8s: {kind: Secret, name: data, namespace: $NAMESPACE-own, prune: '{{ false if leaving is defined else omit }}'}
+        - {k8s: {kind: Secret, name: backup, namespace: $NAMESPACE-own}, when: leaving is defined}
+        ";
+    let app = App::new(tasks, "prune: true, finalizer: {name: $GROUP/end, vars: {leaving: true}}");
+    let mut operator = app.launch(json!({}));
+    app.until("Converged", "True");
+    app.delete();
+    operator.wait_for("Kept an object");
+    let get = |path: &str| app.ns.plane.get(&format!("/api/v1/namespaces/{}-own{path}", app.ns.name));
+    assert_eq!(
+        ["dropped", "data", "backup"].map(|name| get(&format!("/secrets/{name}")).is_some()),
+        [false, true, true]
+    );
+    assert_eq!(get("").unwrap()["status"]["phase"], "Active");
+}
+
+#[test]
+fn a_resource_that_would_create_a_shared_object_if_absent_becomes_its_second_owner() {
+    let tasks = "
+        - {k8s_info: {kind: Secret, name: shared, namespace: $NAMESPACE}, register: found}
+        - {k8s: {kind: Secret, name: shared, namespace: $NAMESPACE}, when: not found.resources}
+        ";
+    let app = App::new(tasks, "prune: true");
+    let operator = app.launch(json!({}));
+    rests_after(&operator, 2);
+    app.ns.create_custom("App", "two", json!({}));
+    rests_after(&operator, 3);
+    let owners = app.ns.get("secrets", "shared").unwrap()["metadata"]["ownerReferences"].clone();
+    assert_eq!([&owners[0]["name"], &owners[1]["name"]], ["one", "two"]);
+}
+
+#[test]
+fn a_failure_that_a_pipe_hides_prunes_nothing() {
+    let manifest = r#"{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "one"}}"#;
+    let app = App::new("- shell: kubectl -n $NAMESPACE apply -f ~/{{ file }} | cat", "prune: true");
+    app.project.write("manifest.json", manifest);
+    let operator = app.launch(json!({"file": "manifest.json"}));
+    rests_after(&operator, 1);
+    app.patch(json!({"spec": {"file": "misspelt.json"}}));
+    rests_after(&operator, 2);
+    assert!(app.ns.get("configmaps", "one").is_some());
 }

@@ -59,3 +59,16 @@ fn an_image_that_cannot_be_pulled_stalls_only_once_that_has_lasted() {
     app.ns.patch("pods", "web/status", stuck_for(297));
     assert_mentions(&app.until("Stalled", "True"), &["ErrImagePull"]);
 }
+
+#[test]
+fn a_declared_object_that_no_run_will_repair_is_missed() {
+    let app = App::new(super::app::WRITE_CONFIG, "");
+    let theirs = json!({"metadata": {"name": "one"}});
+    app.ns.create("configmaps", theirs.clone());
+    let operator = app.launch(json!({}));
+    rests_after(&operator, 2);
+    app.ns.delete("configmaps", "one");
+    assert_mentions(&app.until("Ready", "False"), &["ConfigMap", "does not exist"]);
+    app.ns.create("configmaps", theirs);
+    app.until("Ready", "True");
+}

@@ -10,7 +10,7 @@ const PASSWORD: &str = "tr0ub4dor\"&3";
 
 /// Runs `tasks`, which must fail, beside a Secret `theirs`. Returns the failure's message.
 fn failure_of(tasks: &str) -> String {
-    let app = App::new(tasks, "").env("ANSIBLE_DEBUG_LOGS", "true").env("PASSWORD", PASSWORD);
+    let app = App::new(tasks, "").env("ANSIBLE_DEBUG_LOGS", "true").env("PASSWORD", PASSWORD).env("PHRASE", PASSWORD);
     app.ns.create("secrets", json!({"metadata": {"name": "theirs"}, "stringData": {"password": PASSWORD}}));
     app.create(json!({}));
     let operator = app.start(&["--ansible-verbosity=7", "--zap-log-level=9"]);
@@ -33,11 +33,11 @@ fn a_value_read_from_a_secret_is_masked_in_every_spelling() {
         "
         - k8s_info: {kind: Secret, name: theirs, namespace: $NAMESPACE}
           register: found
-        - set_fact: {password: '{{ found.resources[0].data.password | b64decode }}'}
-        - name: Log in with {{ password }}
-          command: echo {{ password | quote }}
+        - set_fact: {phrase: '{{ found.resources[0].data.password | b64decode }}'}
+        - name: Log in with {{ phrase }}
+          command: echo {{ phrase | quote }}
         - debug: {var: found}
-        - fail: {msg: 'refused {{ password }}, {{ password | b64encode }}, {{ [password] | to_json }}'}
+        - fail: {msg: 'refused {{ phrase }}, {{ phrase | b64encode }}, {{ [phrase] | to_json }}'}
         ",
     );
     assert_mentions(&message, &[r#"refused ********, ********, ["********"]"#]);
@@ -47,13 +47,13 @@ fn a_value_read_from_a_secret_is_masked_in_every_spelling() {
 fn a_value_is_masked_even_before_it_goes_into_a_secret() {
     failure_of(
         "
-        - debug: {msg: \"about to store {{ lookup('env', 'PASSWORD') }}\"}
+        - debug: {msg: \"about to store {{ lookup('env', 'PHRASE') }}\"}
         - k8s:
             definition:
               apiVersion: v1
               kind: Secret
               metadata: {name: Not_Valid, namespace: $NAMESPACE}
-              stringData: {password: \"{{ lookup('env', 'PASSWORD') }}\"}
+              stringData: {password: \"{{ lookup('env', 'PHRASE') }}\"}
         ",
     );
 }
@@ -78,15 +78,15 @@ fn whatever_a_template_makes_of_a_value_is_masked() {
         "split('\"') | first",
         "hash('sha1')",
     ];
-    let shown: String = derived.iter().map(|filters| format!("<{{{{ password | {filters} }}}}> ")).collect();
+    let shown: String = derived.iter().map(|filters| format!("<{{{{ phrase | {filters} }}}}> ")).collect();
     let message = failure_of(&format!(
         "
         - k8s_info: {{kind: Secret, namespace: $NAMESPACE}}
           register: found
-        - set_fact: {{password: '{{{{ found.resources[0].data.password | b64decode }}}}'}}
+        - set_fact: {{phrase: '{{{{ found.resources[0].data.password | b64decode }}}}'}}
         - fail:
             msg: >-
-              {shown}<{{{{ password[1:] }}}}> <{{{{ password.title() }}}}> {{{{ ('login as ' ~ password) | upper }}}}
+              {shown}<{{{{ phrase[1:] }}}}> <{{{{ phrase.title() }}}}> {{{{ ('login as ' ~ phrase) | upper }}}}
         "
     ));
     let left: String = message.split_once("failed: ").unwrap().1.chars().filter(|c| c.is_alphanumeric()).collect();
@@ -127,4 +127,10 @@ fn a_config_map_is_no_secret_whatever_it_is_called() {
     let operator = app.launch(json!({}));
     let first = eventually("a run", || runs(&operator).into_iter().next());
     assert_mentions(first["error"].as_str().unwrap(), &["failed: production"]);
+}
+
+#[test]
+fn a_variable_that_is_named_like_a_credential_is_masked() {
+    failure_of("- fail: {msg: \"{{ lookup('env', 'PASSWORD') }}\"}");
+    failure_of("- {fail: {msg: '{{ admin_password }}'}, vars: {admin_password: \"{{ 'tr0ub' ~ '4dor' }}\"}}");
 }

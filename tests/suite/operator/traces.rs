@@ -53,7 +53,7 @@ fn times(span: &Value) -> [u64; 2] {
 
 #[test]
 fn a_run_and_its_tasks_are_masked_spans_that_are_flushed_at_exit() {
-    let spans = Collector::start().spans_of(App::new(LEAKY, "").env("PASSWORD", "tr0ub4dor"));
+    let spans = Collector::start().spans_of(App::new(LEAKY, "").env("PHRASE", "tr0ub4dor"));
     assert!(!json!(spans).to_string().contains("tr0ub4dor"));
     let run = spans.iter().find(|span| span["name"] == "reconcile App").unwrap();
     let said = ["resource.name", "run.trigger", "run.outcome"].map(|key| attribute(run, &format!("understudy.{key}")));

@@ -41,7 +41,9 @@ pub async fn converge(
     let (object, hidden) = (ObjectRef::of(&kind, &definition), Hidden::from_args(&call.args));
     if !object.name.is_empty() {
         session.touch(&object);
-        call.args.get("prune").iter().for_each(|prune| session.ask_prune(&object, prune.is_truthy()));
+        // An object that was created with an owner keeps it, but its task now wants it to outlive the resource.
+        let prune = call.args.get("owned").filter(|owned| !owned.is_truthy()).or(call.args.get("prune"));
+        prune.iter().for_each(|prune| session.ask_prune(&object, prune.is_truthy()));
     }
     let result = map! { "changed" => false, "result" => Map::new() };
     let mut step = Step { call, session, object, hidden, changes, result, warnings: Vec::new() };

@@ -3,7 +3,7 @@
 use http::StatusCode;
 
 use super::{apply, vacuous};
-use crate::cluster::marks::HOLD_FINALIZER;
+use crate::cluster::marks::{Creator, HOLD_FINALIZER};
 use crate::cluster::{Error, Kind, ObjectRef, Session, Verb, Write, Written, digest, optional};
 use crate::modules::kubernetes::failure::{failed, unreadable};
 use crate::modules::{Call, Failure};
@@ -179,7 +179,7 @@ impl Writer<'_> {
                 let manager = if let Verb::Apply { manager, .. } = verb { Some(manager.as_str()) } else { None };
                 match live.filter(|_| self.is_owned()) {
                     Some(live) => self.session.keep_owner(object, &mut body, live, false),
-                    None if self.is_owned() => self.session.adopt(object, &mut body, manager),
+                    None if self.is_owned() => self.session.adopt(object, &mut body, Creator::Module(manager)),
                     None => {}
                 }
                 if live.is_none() && !self.call.check_mode {

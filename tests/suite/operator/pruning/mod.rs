@@ -68,13 +68,15 @@ impl Trial {
         let mut mishaps = (0..MISHAPS.len()).cycle().skip(seed as usize * 3);
         for step in 0..STEPS {
             let resource = *RESOURCES.choose(random).unwrap();
+            let mishap = (step % 3 == 1).then(|| mishaps.next().unwrap());
             let mode = |_| match random.random_range(0..10) {
+                0..9 if mishap.is_some() => "skip",
                 0..4 => "declare",
                 4..8 => "skip",
                 _ => MODES.choose(random).unwrap(),
             };
             let modes = (0..trial.role.slots.len()).map(mode).collect();
-            let spec = Spec { modes, mishap: (step % 3 == 1).then(|| mishaps.next().unwrap()) };
+            let spec = Spec { modes, mishap };
             let label = format!("seed {seed}, step {step}: {resource} {spec:?}");
             if step % 6 == 2 {
                 trial.operator = None;
@@ -242,7 +244,7 @@ impl Trial {
                 let (mode, is_complete) =
                     (self.mode(resource, &self.objects[&uid]), self.shortfalls(resource).is_empty());
                 let declared_by = &mut self.objects.get_mut(&uid).unwrap().declared_by;
-                if matches!(mode, "declare" | "kubectl-get") {
+                if matches!(mode, "declare" | "get" | "kubectl-get") {
                     declared_by.insert(resource);
                 } else if mode == "skip" && is_complete && declared_by.remove(resource) && resources.len() > 1 {
                     withdrawn.insert(uid.clone());
