@@ -1,13 +1,13 @@
 //! `osdk_metric`: a role's own metrics, on the operator's endpoint.
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use prometheus::core::{Collector, Desc};
 use prometheus::proto::{MetricFamily, MetricType};
-use prometheus::{Counter, Gauge, Histogram, HistogramOpts, Registry};
+use prometheus::{CounterVec, GaugeVec, HistogramOpts, HistogramVec, Opts, Registry};
 
 use crate::graph::Footprint;
 use crate::modules::{Call, Failure, FreeForm, Module, Outcome, Param, Type};
@@ -45,6 +45,8 @@ const PARAMS: &[Param] = &[
     Param::new("name", Type::Str, "The metric's name.").required(),
     Param::new("description", Type::Str, "Its help text.").required(),
     Param::new("address", Type::Str, "Where to post it, if not to this operator.").default(OWN_ADDRESS),
+    Param::new("labels", Type::Dict, "The labels of the series. A metric always has the same label names."),
+    Param::new("state", Type::Str, "`absent` removes the series.").choices(&["present", "absent"]),
     Param::new("counter", Type::Options(&[INCREMENT, ADD]), "Makes it a counter."),
     Param::new("gauge", Type::Options(GAUGE), "Makes it a gauge."),
     Param::new("histogram", Type::Options(OBSERVE), "Makes it a histogram."),
@@ -74,11 +76,13 @@ async fn post(address: &str, body: Map) -> anyhow::Result<Result<(), (u16, Strin
 
 #[derive(Clone)]
 enum Metric {
-    Counter(Counter),
-    Gauge(Gauge),
-    Histogram(Histogram),
+    Counter(CounterVec),
+    Gauge(GaugeVec),
+    Histogram(HistogramVec),
     Summary(Summary),
 }
+
+type Labels<'a> = HashMap<&'a str, &'a str>;
 
 /// Applies the body of an `osdk_metric` request, registering the metric at its first use.
 pub fn record_metric(registry: &Registry, body: &Value) -> Result<(), String> {
@@ -89,7 +93,14 @@ pub fn record_metric(registry: &Registry, body: &Value) -> Result<(), String> {
         return Err(format!("a metric must have exactly one of {}", TYPES.join(", ")));
     };
     let name = body["name"].as_str().unwrap_or_default();
+    let labels = body["labels"].as_map().into_iter().flat_map(Map::iter);
+    let labels: Vec<_> = labels.map(|(name, value)| (name.to_string(), value.to_string())).collect();
+    let labels: Labels<'_> = labels.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
     let mut metrics = METRICS.lock();
+    if body["state"] == "absent" {
+        metrics.get(name).inspect(|metric| remove(metric, &labels));
+        return Ok(());
+    }
     let is_full = metrics.len() >= MOST_METRICS;
     let metric = match metrics.entry(name.to_owned()) {
         Entry::Occupied(known) => known.into_mut(),
@@ -97,36 +108,55 @@ pub fn record_metric(registry: &Registry, body: &Value) -> Result<(), String> {
         Entry::Vacant(free) => {
             let help = body["description"].as_str().filter(|help| !help.is_empty()).unwrap_or(name);
             free.insert(
-                register(registry, kind, name, help).map_err(|error| format!("cannot register {name}: {error}"))?,
+                register(registry, kind, name, help, &labels)
+                    .map_err(|error| format!("cannot register {name}: {error}"))?,
             )
         }
     };
-    update(metric, kind, &body[kind]).map_err(|problem| format!("{name} {problem}"))
+    update(metric, &labels, kind, &body[kind]).map_err(|problem| format!("{name} {problem}"))
 }
 
-fn register(registry: &Registry, kind: &str, name: &str, help: &str) -> prometheus::Result<Metric> {
+fn register(
+    registry: &Registry,
+    kind: &str,
+    name: &str,
+    help: &str,
+    labels: &Labels<'_>,
+) -> prometheus::Result<Metric> {
     fn registered<C: Collector + Clone + 'static>(registry: &Registry, collector: C) -> prometheus::Result<C> {
         registry.register(Box::new(collector.clone())).map(|()| collector)
     }
-    let histogram = || Histogram::with_opts(HistogramOpts::new(name, help));
+    let names: Vec<&str> = labels.keys().copied().collect();
+    let histogram = || HistogramVec::new(HistogramOpts::new(name, help), &names);
     Ok(match kind {
-        "counter" => Metric::Counter(registered(registry, Counter::new(name, help)?)?),
-        "gauge" => Metric::Gauge(registered(registry, Gauge::new(name, help)?)?),
+        "counter" => Metric::Counter(registered(registry, CounterVec::new(Opts::new(name, help), &names)?)?),
+        "gauge" => Metric::Gauge(registered(registry, GaugeVec::new(Opts::new(name, help), &names)?)?),
         "histogram" => Metric::Histogram(registered(registry, histogram()?)?),
         _ => Metric::Summary(registered(registry, Summary(histogram()?))?),
     })
 }
 
+fn remove(metric: &Metric, labels: &Labels<'_>) {
+    // This fails only if there is no such series.
+    let _ = match metric {
+        Metric::Counter(counters) => counters.remove(labels),
+        Metric::Gauge(gauges) => gauges.remove(labels),
+        Metric::Histogram(histograms) | Metric::Summary(Summary(histograms)) => histograms.remove(labels),
+    };
+}
+
 /// Only the first operation that is true or not zero counts; but a gauge can be set to zero.
-fn update(metric: &Metric, kind: &str, operation: &Value) -> Result<(), &'static str> {
+fn update(metric: &Metric, labels: &Labels<'_>, kind: &str, operation: &Value) -> Result<(), &'static str> {
     let amount = |name: &str| operation[name].as_number().filter(|amount| *amount != 0.0);
     let less = |name: &str| amount(name).map(|amount| -amount);
+    let other_labels = |_| "already exists with other labels";
     match (metric, kind) {
         (Metric::Counter(counter), "counter") => match amount("increment").or(amount("add")).unwrap_or(0.0) {
-            step if step >= 0.0 => counter.inc_by(step),
+            step if step >= 0.0 => counter.get_metric_with(labels).map_err(other_labels)?.inc_by(step),
             _ => return Err("is a counter, and cannot go down"),
         },
         (Metric::Gauge(gauge), "gauge") => {
+            let gauge = gauge.get_metric_with(labels).map_err(other_labels)?;
             let step = amount("increment").or(less("decrement")).or(amount("add")).or(less("subtract"));
             let now = amount("set_to_current_time").map(|_| jiff::Timestamp::now().as_duration().as_secs_f64());
             match (step, amount("set").or(now).or(operation["set"].as_number())) {
@@ -136,7 +166,7 @@ fn update(metric: &Metric, kind: &str, operation: &Value) -> Result<(), &'static
             }
         }
         (Metric::Histogram(histogram) | Metric::Summary(Summary(histogram)), "histogram" | "summary") => {
-            histogram.observe(amount("observe").unwrap_or(0.0));
+            histogram.get_metric_with(labels).map_err(other_labels)?.observe(amount("observe").unwrap_or(0.0));
         }
         _ => return Err("already exists as another type of metric"),
     }
@@ -145,7 +175,7 @@ fn update(metric: &Metric, kind: &str, operation: &Value) -> Result<(), &'static
 
 /// A summary without quantiles is a histogram's sum and count.
 #[derive(Clone)]
-struct Summary(Histogram);
+struct Summary(HistogramVec);
 
 impl Collector for Summary {
     fn desc(&self) -> Vec<&Desc> {
@@ -153,15 +183,15 @@ impl Collector for Summary {
     }
 
     fn collect(&self) -> Vec<MetricFamily> {
-        let mut summary = prometheus::proto::Summary::default();
-        summary.set_sample_count(self.0.get_sample_count());
-        summary.set_sample_sum(self.0.get_sample_sum());
-        let mut metric = prometheus::proto::Metric::default();
-        metric.set_summary(summary);
         let mut families = self.0.collect();
         for family in &mut families {
             family.set_field_type(MetricType::SUMMARY);
-            family.set_metric(vec![metric.clone()]);
+            for metric in family.mut_metric() {
+                let mut summary = prometheus::proto::Summary::default();
+                summary.set_sample_count(metric.get_histogram().get_sample_count());
+                summary.set_sample_sum(metric.get_histogram().get_sample_sum());
+                metric.set_summary(summary);
+            }
         }
         families
     }
