@@ -25,3 +25,7 @@
   kind: BackupSchedule
   role: backup_schedule
   manageStatus: false
+  # It only removes the schedule's metrics, which would otherwise go on raising alerts.
+  finalizer:
+    name: understudy.dev/backup-schedule
+    role: backup_schedule

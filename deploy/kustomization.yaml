@@ -8,5 +8,6 @@ resources:
   - operator/rights.yaml
   - operator/backup-rights.yaml
   - operator/deployment.yaml
+  - operator/admission-policy.yaml
 configurations:
   - operator/image-fields.yaml

@@ -48,6 +48,10 @@ items:
                     - rule: >-
                         !has(self.source.files) || !(self.destination.url + '/').startsWith('claim://' + self.source.files.claim + '/')
                       message: a claim cannot be backed up to itself
+                    - rule: >-
+                        !has(self.source.command) || !has(self.source.command.claim)
+                        || !(self.destination.url + '/').startsWith('claim://' + self.source.command.claim + '/')
+                      message: a claim cannot be backed up to itself
                   properties:
                     source:
                       description: What to back up, in any mix.
@@ -59,7 +63,7 @@ items:
                           required: &database_required [image, host, database, user]
                           properties:
                             image: &image
-                              description: The database's own image, for its client programs.
+                              description: The image that the server runs, for its client programs. PostgreSQL's major versions must match.
                               type: string
                               minLength: 1
                             host: &text {type: string, minLength: 1, maxLength: 253}
@@ -105,6 +109,32 @@ items:
                               type: array
                               maxItems: 64
                               items: *text
+                        command: &command
+                          description: A program whose standard output is the backup, or whose standard input it is on restore.
+                          type: object
+                          required: [image, command]
+                          properties:
+                            image: {type: string, minLength: 1}
+                            command:
+                              description: The program and its arguments, as they are. For variables or pipes, run a shell.
+                              type: array
+                              minItems: 1
+                              maxItems: 64
+                              items: {type: string, maxLength: 16384}
+                            claim: {description: A claim to mount at /mnt/data., type: string, minLength: 1, maxLength: 253}
+                            env:
+                              description: Its variables. Values from Secrets are masked in messages.
+                              type: array
+                              maxItems: 64
+                              items:
+                                type: object
+                                required: [name]
+                                properties:
+                                  name: *text
+                                  value: {type: string, maxLength: 4096}
+                                  valueFrom:
+                                    type: object
+                                    properties: {secretKeyRef: *secret_key, configMapKeyRef: *secret_key}
                         objects:
                           description: Objects of this namespace.
                           type: object
@@ -136,6 +166,10 @@ items:
                           maxLength: 512
                           pattern: '^https?://[^@\s]+$'
                         region: *text
+                        account:
+                          description: The name of an Azure storage account.
+                          type: string
+                          pattern: '^[a-z0-9]{3,24}$'
                         credentialsSecret:
                           description: A Secret whose keys are the store's variables, such as AWS_ACCESS_KEY_ID.
                           type: string
@@ -152,7 +186,7 @@ items:
                           maxItems: 16
                           items: {type: string, maxLength: 2048, pattern: '^age1[a-z0-9]{58,}$'}
                     verify:
-                      description: With restore, each database is also restored into a scratch database on its server.
+                      description: With restore, each part is also restored on trial, a database into a scratch database on its server.
                       type: string
                       enum: [checksum, restore]
                       default: checksum
@@ -207,6 +241,14 @@ items:
                         volumeMounts: *list_as_in_a_pod
                 status: &job_status
                   type: object
+                  # Flux and Helm take a resource with no status for one that is ready.
+                  default:
+                    phase: Pending
+                    conditions:
+                      - {type: Ready, status: "False", reason: Pending}
+                      - {type: Finished, status: "False", reason: Pending}
+                      - {type: Stalled, status: "False", reason: Pending}
+                      - {type: Reconciling, status: "True", reason: Pending}
                   x-kubernetes-validations:
                     - rule: "!has(oldSelf.phase) || !(oldSelf.phase in ['Succeeded', 'Failed']) || self == oldSelf"
                       message: a finished status never changes
@@ -220,6 +262,15 @@ items:
                     size: {description: Bytes stored., type: integer, format: int64}
                     checksum: {description: "The SHA-256 of the manifest, which holds that of each part.", type: string}
                     format: {type: integer}
+                    emptyParts: {description: "The parts that have no row, or no file with content.", type: array, items: {type: string}}
+                    partlyRestored: {description: Whether a failed restore may have left its targets changed., type: boolean}
+                    cleanup:
+                      description: While the phase is Finishing, what one more Job has to do.
+                      type: object
+                      properties:
+                        steps: {type: array, items: {type: string}}
+                        mayHaveCommitted: {type: boolean}
+                        hasRun: {type: boolean}
                     startTime: &time {type: string, format: date-time}
                     completionTime: *time
                     conditions: &conditions
@@ -266,6 +317,8 @@ items:
                   x-kubernetes-validations:
                     - rule: "!has(self.target.objects) || has(self.job.serviceAccountName)"
                       message: target.objects needs job.serviceAccountName, an account that may write them
+                    - rule: "!has(self.target.command) || self.overwrite"
+                      message: target.command needs overwrite, since whether it is empty cannot be known
                   properties:
                     from:
                       description: A Backup in this namespace, or the location that a Backup's status gave.
@@ -300,7 +353,14 @@ items:
                         files:
                           type: object
                           required: [claim]
-                          properties: {claim: *text, path: *claim_path}
+                          properties:
+                            claim: *text
+                            path: *claim_path
+                            ownership:
+                              description: With Drop, everything belongs to the Job's user. Keep if left out.
+                              type: string
+                              enum: [Keep, Drop]
+                        command: *command
                         objects:
                           type: object
                           properties:
@@ -354,7 +414,7 @@ items:
                       type: integer
                       minimum: 1
                     retention:
-                      description: The newest good backup is kept whatever this says.
+                      description: Whatever this says, the newest good backup is kept, and so is the newest that has data.
                       type: object
                       default: {}
                       properties:
@@ -364,6 +424,7 @@ items:
                     template: *backup_spec
                 status:
                   type: object
+                  default: {observedGeneration: -1}
                   properties:
                     observedGeneration: {type: integer, format: int64}
                     lastScheduleTime: *time

@@ -18,6 +18,8 @@ spec:
   endpoints:
     - port: metrics
       scheme: https
+      # A series' `namespace` is its resource's, and not the operator's.
+      honorLabels: true
       tlsConfig: {insecureSkipVerify: true}
       authorization:
         credentials: {name: understudy-backup-metrics, key: token}

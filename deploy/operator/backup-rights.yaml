@@ -12,7 +12,7 @@ rules:
     verbs: [get, update, patch]
   # Their finalizers.
   - apiGroups: [understudy.dev]
-    resources: [backups, restores]
+    resources: [backups, restores, backupschedules]
     verbs: [update]
   # A schedule's work.
   - apiGroups: [understudy.dev]
@@ -24,17 +24,26 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, delete]
-  # The lock that a restore holds. RBAC cannot limit `create` to a name.
+  # The lock that a restore holds, and the record of those that have run. RBAC cannot limit `create` to a name.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [create]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [understudy-restore]
+    resourceNames: [understudy-restore, understudy-restores]
     verbs: [get, patch, delete]
   - apiGroups: [""]
     resources: [events]
     verbs: [get, create, patch]
+  # Whether OpenShift assigns the users of a namespace's Pods.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
+  # Whether a Backup is being deleted only because the operator is being removed.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [backups.understudy.dev]
+    verbs: [get]
   # Only for the hook `scale`.
   - apiGroups: [apps]
     resources: [deployments, statefulsets]

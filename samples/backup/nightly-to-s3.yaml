@@ -11,7 +11,8 @@ spec:
   template:
     source:
       mysql:
-        image: mariadb:11.4
+        # The image that wiki-db itself runs.
+        image: mariadb:SERVER-VERSION
         host: wiki-db
         database: wiki
         user: root
@@ -47,7 +48,7 @@ kind: Role
 metadata:
   name: wiki-backup
 rules:
-  # `create` and `update` are for restores.
+  # `create` and `update` are for restores, and for the dry run of `verify: restore`.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, create, update]

@@ -6,7 +6,8 @@ metadata:
 spec:
   source:
     postgres:
-      image: postgres:17
+      # The image that shop-db itself runs. A client of another major version than the server's is refused.
+      image: postgres:SERVER-VERSION
       host: shop-db
       database: shop
       user: shop

@@ -11,4 +11,10 @@ spec:
     - name: scale
       with: {kind: Deployment, name: shop}
   target:
-    postgres: {image: "postgres:17", host: shop-db, database: shop, user: shop, passwordSecret: {name: shop-db, key: password}}
+    postgres:
+      # The image that shop-db itself runs.
+      image: postgres:SERVER-VERSION
+      host: shop-db
+      database: shop
+      user: shop
+      passwordSecret: {name: shop-db, key: password}

@@ -40,7 +40,8 @@ fn times(arguments: &[&str]) -> Result<Value> {
         bail!("cron takes a schedule, a time zone and two times, all as text");
     };
     // As in Vixie cron, `0 2,14 * * *` runs twice on the day that the clocks change, like on any other.
-    let parser = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard).build();
+    // Kubernetes' CronJob takes `0/6` for `0-59/6`, which croner calls sloppy.
+    let parser = CronParser::builder().sloppy_ranges(true).fixed_time_rule(FixedTimeRule::NoWildcard).build();
     let cron = parser.parse(schedule).with_context(|| format!("{schedule:?} is not a cron schedule"))?;
     let zone = TimeZone::get(zone).ok().with_context(|| format!("there is no time zone {zone:?}"))?;
     let (after, now) = (after.parse::<Timestamp>()?, now.parse::<Timestamp>()?.to_zoned_datetime(zone));

@@ -5,7 +5,8 @@ use std::io::Write;
 use anyhow::{Context, Result, ensure};
 
 use super::codec::{self, Fingerprint, Observed, Recipients};
-use super::manifest::{self, Kind, MANIFEST, Manifest, Origin, Part, SUMS};
+use super::manifest::{self, Kind, MANIFEST, Manifest, Part, SUMS};
+use super::sources::Dumped;
 use super::store::Store;
 use super::stored::Checked;
 
@@ -14,15 +15,15 @@ pub fn write_part(
     store: &Store,
     kind: Kind,
     recipients: &Recipients,
-    dump: impl FnOnce(&mut dyn Write) -> Result<Origin>,
+    dump: impl FnOnce(&mut dyn Write) -> Result<Dumped>,
 ) -> Result<Part> {
     let (file, started_at) = (kind.stored_file(!recipients.is_empty()), manifest::now());
     refuse_to_replace(store, &file)?;
     let mut stored = Observed::new(store.upload(&file)?, Fingerprint::default());
-    let (origin, content_size) = codec::encode(&mut stored, recipients, dump)?;
+    let (Dumped { origin, is_empty: empty }, content_size) = codec::encode(&mut stored, recipients, dump)?;
     stored.output.finish()?;
     let (size, sha256) = (stored.observer.size, stored.observer.sha256());
-    let part = Part { kind, file, size, sha256, content_size, rehearsed: false, origin, started_at };
+    let part = Part { kind, file, size, sha256, content_size, rehearsed: false, empty, origin, started_at };
     let read_back = || anyhow::Ok(codec::drain(&mut Checked::open(store, &part)?)?);
     read_back().context("what was stored does not read back")?;
     Ok(part)

@@ -3,12 +3,15 @@
 //! | Job | steps |
 //! |---|---|
 //! | backup | `install`, `store` for each part, `commit` |
-//! | restore | `install`, `verify`, `inspect` for each part, `restore` for each part |
+//! | restore | `install`, `verify`, `inspect` for each part, `restore` for each part, `release` for each with a journal |
+//! | after a killed backup | `abort` |
+//! | after a failed restore | `install`, `undo` for each part that was begun |
 //! | deletion | `delete` |
 //!
 //! All read the same [`Plan`] and share a work folder. Each leaves its result or its error as the container's
 //! termination message, from where the roles take it.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -18,20 +21,20 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::codec::{self, Identities, Recipients};
-use super::manifest::{self, FORMAT, Identity, Kind, Manifest, Part};
-use super::sources::{Content, Source, Sources};
+use super::manifest::{self, Identity, Kind, Manifest, Part};
+use super::sources::{Atomicity, Restore, Source, Sources};
 use super::store::Store;
 use super::stored::{Checked, Stored};
 use super::{draft, report};
 
-const PLAN_VARIABLE: &str = "UNDERSTUDY_PLAN";
-const IDENTITY_VARIABLE: &str = "UNDERSTUDY_AGE_IDENTITY";
+pub const PLAN_VARIABLE: &str = "UNDERSTUDY_PLAN";
+pub const IDENTITY_VARIABLE: &str = "UNDERSTUDY_AGE_IDENTITY";
 /// Where Linux distributions keep their certificate authorities.
 const AUTHORITIES: [&str; 2] = ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"];
 
 #[derive(Clone, Copy, clap::Subcommand)]
 pub enum Step {
-    /// Copy this program and its certificate authorities to the work folder, for the databases' images
+    /// Copy this program and its certificate authorities to the work folder, for the steps in other images
     Install,
     /// Dump one source, store it and read it back
     Store { kind: Kind },
@@ -43,6 +46,12 @@ pub enum Step {
     Inspect { kind: Kind },
     /// Restore one target
     Restore { kind: Kind },
+    /// Delete what a restored target held before
+    Release { kind: Kind },
+    /// Put back what a target held before a restore that failed
+    Undo { kind: Kind },
+    /// Discard the uploads of a backup that was killed
+    Abort,
     /// Remove the backup's files
     Delete,
 }
@@ -63,6 +72,9 @@ struct Plan {
     checksum: Option<String>,
     #[serde(default)]
     overwrite: bool,
+    /// For `undo`: whether the Pod was lost at an unknown step, and the restore has targets that cannot be undone.
+    #[serde(default)]
+    may_have_committed: bool,
 }
 
 /// Returns whether the step succeeded, having reported how to standard output or error and in `report_file`.
@@ -80,6 +92,7 @@ impl Plan {
 
     /// Returns fields for the resource's status.
     fn run(&self, step: Step) -> Result<Value> {
+        self.parts.secret_variables().for_each(report::mask_variable);
         let nothing = |()| json!({});
         match step {
             Step::Install => self.install().map(nothing),
@@ -87,11 +100,14 @@ impl Plan {
             Step::Commit => self.commit(),
             Step::Verify => self.verify(),
             Step::Inspect { kind } => {
-                self.apply(kind, |target, from| target.inspect(from, self.overwrite)).map(nothing)
+                let is_transaction =
+                    self.apply(kind, |target, restore| target.inspect(restore))? == Atomicity::Transaction;
+                Ok(if is_transaction { json!({"transactional": [kind]}) } else { json!({}) })
             }
-            Step::Restore { kind } => {
-                self.apply(kind, |target, from| target.restore(from, self.overwrite)).map(nothing)
-            }
+            Step::Restore { kind } => self.apply(kind, |target, restore| target.restore(restore)).map(nothing),
+            Step::Release { kind } => self.parts.get(kind)?.clean_up(&self.resource.uid).map(nothing),
+            Step::Undo { kind } => self.undo(kind).map(nothing),
+            Step::Abort => Store::open(&self.location)?.abort_uploads().map(nothing),
             Step::Delete => self.delete().map(nothing),
         }
     }
@@ -116,9 +132,9 @@ impl Plan {
         let passing_key = (self.rehearse && !recipients.is_empty()).then(|| recipients.add_passing_key());
         let mut part = draft::write_part(&store, kind, &recipients, |output| source.dump(output))?;
         if self.rehearse {
-            let mut bytes = codec::decode(Checked::open(&store, &part)?, passing_key.as_ref())?;
-            source.rehearse(Content { bytes: &mut bytes, origin: &part.origin }).context("the trial restore failed")?;
-            part.rehearsed = true;
+            let open = || codec::decode(Checked::open(&store, &part)?, passing_key.as_ref());
+            let restore = Restore { overwrite: true, ..self.restore_of(&part, &open) };
+            part.rehearsed = source.rehearse(&restore).context("the trial restore failed")?;
         }
         Ok(fs::write(self.record_of(kind), serde_json::to_vec(&part)?)?)
     }
@@ -135,7 +151,7 @@ impl Plan {
         };
         let parts: Vec<Part> = self.parts.kinds().map(read).collect::<Result<_>>()?;
         let manifest = Manifest {
-            format: FORMAT,
+            format: parts.iter().map(Part::format).max().context("the plan has no parts")?,
             written_by: concat!("understudy ", env!("CARGO_PKG_VERSION")).to_owned(),
             backup: self.resource.clone(),
             started_at: parts.iter().map(|part| part.started_at.clone()).min().context("the plan has no parts")?,
@@ -144,7 +160,8 @@ impl Plan {
             parts,
         };
         let checksum = draft::commit(&Store::open(&self.location)?, &manifest)?;
-        Ok(json!({"checksum": checksum, "size": manifest.size(), "format": FORMAT}))
+        let empty: Vec<Kind> = manifest.parts.iter().filter(|part| part.empty).map(|part| part.kind).collect();
+        Ok(json!({"checksum": checksum, "size": manifest.size(), "format": manifest.format, "emptyParts": empty}))
     }
 
     fn verify(&self) -> Result<Value> {
@@ -163,15 +180,36 @@ impl Plan {
     }
 
     /// Calls `action` with a target and its part of the backup that `verify` passed.
-    fn apply(&self, kind: Kind, action: impl FnOnce(&dyn Source, Content<'_>) -> Result<()>) -> Result<()> {
+    fn apply<T>(&self, kind: Kind, action: impl FnOnce(&dyn Source, &Restore<'_>) -> Result<T>) -> Result<T> {
         let verified = fs::read_to_string(self.work_folder.join("verified")).context("the backup was not verified")?;
         let backup = Stored::open(Store::open(&self.location)?)?;
         ensure!(backup.checksum == verified, "the backup changed after it was verified");
-        let part = backup.part(kind)?;
-        action(
-            self.parts.get(kind)?,
-            Content { bytes: &mut backup.content(part, &identities()?)?, origin: &part.origin },
-        )
+        let (part, identities) = (backup.part(kind)?, identities()?);
+        action(self.parts.get(kind)?, &self.restore_of(part, &|| backup.content(part, &identities)))
+    }
+
+    fn restore_of<'a>(&'a self, part: &'a Part, open: &'a dyn Fn() -> Result<Box<dyn Read>>) -> Restore<'a> {
+        let Plan { overwrite, resource, work_folder, .. } = self;
+        Restore { open, origin: &part.origin, overwrite: *overwrite, uid: &resource.uid, work_folder }
+    }
+
+    /// The steps come in the order of the restore's own. MySQL is restored and released before files, and both are
+    /// restored before any target that cannot be undone.
+    fn undo(&self, kind: Kind) -> Result<()> {
+        let (target, uid) = (self.parts.get(kind)?, &self.resource.uid);
+        let (has, undone) = (|kind| self.parts.get(kind).is_ok(), self.work_folder.join("undone"));
+        // If the files are swapped and MySQL had nothing to undo, it was released: the restore was complete.
+        let was_complete = kind == Kind::Files && has(Kind::Mysql) && !undone.exists();
+        if was_complete || !target.can_undo(uid)? {
+            return target.clean_up(uid);
+        }
+        let is_last_with_journal = kind == Kind::Files || !has(Kind::Files);
+        ensure!(
+            !(self.may_have_committed && is_last_with_journal),
+            "whether the later targets were restored is unknown"
+        );
+        target.undo()?;
+        Ok(fs::write(undone, "")?)
     }
 
     fn delete(&self) -> Result<()> {

@@ -1,7 +1,8 @@
-//! Format 1: the names of a backup's files, and what its manifest says.
+//! The stored format: the names of a backup's files, and what its manifest says.
 //!
 //! Every later release must read what this writes. Fields may be added, since readers ignore those that they do not
-//! know. Any other change, a new [`Kind`] included, needs a new format number.
+//! know. Any other change, a new [`Kind`] included, needs a new format number. A backup gets the lowest number that
+//! can describe it, so that older releases read all that they can.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -10,7 +11,9 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-pub const FORMAT: u32 = 1;
+use super::sources::HOLES_KEY;
+
+const LATEST_FORMAT: u32 = 2;
 /// Written last: a folder without it is not a backup.
 pub const MANIFEST: &str = "manifest.json";
 /// Covers the manifest too, and is what `sha256sum -c` reads.
@@ -49,6 +52,9 @@ pub struct Part {
     pub content_size: u64,
     /// Whether it was restored on trial when it was taken.
     pub rehearsed: bool,
+    /// Whether it holds no row, or no file with content.
+    #[serde(default)]
+    pub empty: bool,
     pub origin: Origin,
     pub started_at: String,
 }
@@ -62,11 +68,19 @@ pub enum Kind {
     Postgres,
     Mysql,
     Files,
+    Command,
     Objects,
 }
 
+impl Part {
+    /// Format 2 added the kind `command`, and files with holes.
+    pub fn format(&self) -> u32 {
+        if self.kind == Kind::Command || self.origin.contains_key(HOLES_KEY) { 2 } else { 1 }
+    }
+}
+
 impl Kind {
-    pub const ALL: [Kind; 4] = [Kind::Postgres, Kind::Mysql, Kind::Files, Kind::Objects];
+    pub const ALL: [Kind; 5] = [Kind::Postgres, Kind::Mysql, Kind::Files, Kind::Command, Kind::Objects];
 
     /// The name of a part once it is decrypted and decompressed.
     pub fn content_file(self) -> &'static str {
@@ -74,6 +88,7 @@ impl Kind {
             Kind::Postgres => "postgres.dump",
             Kind::Mysql => "mysql.sql",
             Kind::Files => "files.tar",
+            Kind::Command => "command.out",
             Kind::Objects => "objects.json",
         }
     }
@@ -97,7 +112,8 @@ impl Manifest {
         }
         let damaged = || format!("{MANIFEST} is damaged");
         let Version { format } = serde_json::from_slice(text).with_context(damaged)?;
-        ensure!(format == FORMAT, "the backup is in format {format}, and this release reads only format {FORMAT}");
+        let is_known = (1..=LATEST_FORMAT).contains(&format);
+        ensure!(is_known, "the backup is in format {format}, and this release reads formats 1 to {LATEST_FORMAT}");
         let manifest: Manifest = serde_json::from_slice(text).with_context(damaged)?;
         for Part { kind, file, .. } in &manifest.parts {
             ensure!(*file == kind.stored_file(manifest.is_encrypted()), "{}: it names the file {file:?}", damaged());

@@ -1,4 +1,4 @@
-//! A database's own programs, run so that their exit status decides and their error text is kept.
+//! A database's own programs, or a user's, run so that their exit status decides and their error text is kept.
 
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -23,7 +23,7 @@ impl Tool {
     pub fn start(command: &mut Command) -> Result<(Tool, ChildStdin, ChildStdout)> {
         let name = command.get_program().to_string_lossy().into_owned();
         let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-        let mut child = spawned.with_context(|| format!("cannot run {name}, which the database's image must have"))?;
+        let mut child = spawned.with_context(|| format!("cannot run {name}, which the image must have"))?;
         let (Some(input), Some(output), Some(errors)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
             bail!("{name} has no pipes");
@@ -31,11 +31,11 @@ impl Tool {
         Ok((Tool { name, child, complaints: Some(thread::spawn(|| tail(errors))) }, input, output))
     }
 
-    /// Runs `command` to its end, with what it prints going to `output`.
-    pub fn pipe(command: &mut Command, output: &mut dyn Write) -> Result<()> {
+    /// Runs `command` to its end, with what it prints going to `output`. Returns how many bytes that was.
+    pub fn pipe(command: &mut Command, output: &mut dyn Write) -> Result<u64> {
         let (mut tool, _, mut printed) = Tool::start(command)?;
-        copy(&mut printed, output)?;
-        tool.wait()
+        let size = copy(&mut printed, output)?;
+        tool.wait().map(|()| size)
     }
 
     pub fn wait(&mut self) -> Result<()> {
@@ -68,6 +68,17 @@ fn tail(errors: impl Read) -> String {
     String::from_utf8_lossy(kept.make_contiguous()).trim().to_owned()
 }
 
+/// Whether `program` is a path to a file, or the name of one on `PATH`.
+pub fn is_installed(program: &str) -> bool {
+    let folders = if program.contains('/') { ".".into() } else { std::env::var_os("PATH").unwrap_or_default() };
+    std::env::split_paths(&folders).any(|folder| folder.join(program).is_file())
+}
+
+/// The error for a client's output that stops too soon. [`Session::receive`] replaces it by the client's own.
+pub fn unexpected_end() -> io::Error {
+    io::ErrorKind::UnexpectedEof.into()
+}
+
 pub fn copy(input: &mut dyn Read, output: &mut dyn Write) -> io::Result<u64> {
     io::copy(&mut BufReader::with_capacity(BUFFER_BYTES, input), output)
 }
@@ -83,24 +94,19 @@ impl Session {
     /// The client must print bare rows, at once, and end at its first error.
     pub fn open(client: &mut Command) -> Result<Session> {
         let (client, input, output) = Tool::start(client)?;
-        let mut session = Session { client, input, answers: BufReader::new(output) };
+        let mut session = Session { client, input, answers: BufReader::with_capacity(BUFFER_BYTES, output) };
         session.ask("SELECT 1")?;
         Ok(session)
     }
 
-    /// `query` gives one row. Returns its columns.
-    pub fn row(&mut self, query: &str) -> Result<Vec<String>> {
-        Ok(self.ask(query)?.split('\t').map(str::to_owned).collect())
-    }
-
     /// `query` gives one value.
     pub fn ask(&mut self, query: &str) -> Result<String> {
-        self.send(|input| Ok(writeln!(input, "{query};")?))?;
-        let mut answer = String::new();
-        if self.answers.read_line(&mut answer)? == 0 {
-            return Err(self.cause_of_end());
-        }
-        Ok(answer.trim_end_matches('\n').to_owned())
+        self.send(|input| Ok(input.write_all(format!("{query};\n").as_bytes())?))?;
+        self.receive(|answers| {
+            let mut answer = String::new();
+            answers.read_line(&mut answer)?;
+            Ok(answer.strip_suffix('\n').ok_or_else(unexpected_end)?.to_owned())
+        })
     }
 
     /// Returns once `statements`, which give no rows, have been carried out.
@@ -108,16 +114,16 @@ impl Session {
         self.ask(&format!("{statements};\nSELECT 1")).map(drop)
     }
 
-    /// Gives the client what `write` writes, ends the session, and waits for the result.
-    pub fn conclude(mut self, write: impl FnOnce(&mut ChildStdin) -> Result<()>) -> Result<()> {
-        self.send(write)?;
-        drop(self.input);
-        io::copy(&mut self.answers, &mut io::sink())?;
-        self.client.wait()
+    /// Gives the client what `write` writes.
+    pub fn send(&mut self, write: impl FnOnce(&mut ChildStdin) -> Result<()>) -> Result<()> {
+        write(&mut self.input)
+            .map_err(|error| if is(&error, io::ErrorKind::BrokenPipe) { self.cause_of_end() } else { error })
     }
 
-    fn send(&mut self, write: impl FnOnce(&mut ChildStdin) -> Result<()>) -> Result<()> {
-        write(&mut self.input).map_err(|error| if is_broken_pipe(&error) { self.cause_of_end() } else { error })
+    /// Lets `read` take what the client prints.
+    pub fn receive<T>(&mut self, read: impl FnOnce(&mut dyn BufRead) -> Result<T>) -> Result<T> {
+        read(&mut self.answers)
+            .map_err(|error| if is(&error, io::ErrorKind::UnexpectedEof) { self.cause_of_end() } else { error })
     }
 
     fn cause_of_end(&mut self) -> anyhow::Error {
@@ -125,6 +131,6 @@ impl Session {
     }
 }
 
-fn is_broken_pipe(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+fn is(error: &anyhow::Error, kind: io::ErrorKind) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == kind)
 }

@@ -12,6 +12,17 @@
       recipients: "{{ backup_spec.encryption.recipients | default([]) }}"
       rehearse: "{{ backup_spec.verify | default('checksum') == 'restore' }}"
 
+- name: Publish the result
+  include_role:
+    name: backup_metrics
+  vars:
+    metrics_resource: "{{ backup_resource }}"
+    metrics_labels:
+      schedule: "{{ backup_resource.metadata.labels['understudy.dev/schedule'] | default('') }}"
+    metrics_values: "{{ metrics_of_backup }}"
+    metrics_status: "{{ job_status }}"
+  when: job_status.completionTime is defined
+
 - name: Delete the stored data, if the policy says so
   include_role:
     name: backup_job

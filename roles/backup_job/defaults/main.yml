@@ -14,8 +14,11 @@ job_refusal: ""
 # What the Job has to wait for.
 job_awaited: ""
 
+# Whether the tasks are about the Job that cleans up after a failure, and not the main one.
+job_is_cleanup: false
+
 job_default_image: "{{ lookup('env', 'UNDERSTUDY_IMAGE') }}"
 job_default_timeout_seconds: 21600
 job_default_start_timeout_seconds: 300
-# How long deleting stored data may hold up the deletion of a Backup.
+# How long a Job may take that only deletes from the store.
 job_delete_timeout_seconds: 600

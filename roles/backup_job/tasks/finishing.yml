@@ -1,6 +1,10 @@
 - name: Look at the Job
   import_tasks: observe.yml
 
+- name: See what it has left
+  include_tasks: assess.yml
+  when: job_status.cleanup is not defined and job_status.reason not in ['Succeeded', 'Refused']
+
 - name: Remove it
   import_tasks: remove_job.yml
 
@@ -28,20 +32,50 @@
 
 - name: Finish
   when: job_live_pods | length == 0
+  vars:
+    job_is_clean: "{{ not job_status.cleanup.steps | default([]) }}"
+    job_is_partly_restored: "{{ job_status.partlyRestored | default(false) }}"
   block:
-    - name: Run the hooks' tasks after, in reverse order
-      include_tasks: after_hook.yml
-      loop: "{{ job_spec.hooks | default([]) | reverse if job_status.startTime is defined else [] }}"
-      loop_control:
-        loop_var: job_hook
-
-    - name: Free the namespace
-      import_tasks: unlock.yml
-      when: job_action == 'restore'
-
-    - name: Note the result, for good
-      include_tasks: record.yml
+    - name: Clean up
+      include_tasks: clean_up.yml
       vars:
-        job_news:
-          phase: "{{ 'Succeeded' if job_status.reason == 'Succeeded' else 'Failed' }}"
-          completionTime: "{{ now(utc=true, fmt='%Y-%m-%dT%H:%M:%SZ') }}"
+        job_is_cleanup: true
+      when: job_status.cleanup is defined
+
+    # After a restore, the application may start only once its data is known to be whole.
+    - name: Undo the hooks
+      include_tasks: after_hooks.yml
+      when:
+        - job_status.startTime is defined
+        - job_action == 'backup' or (job_is_clean and not job_is_partly_restored)
+
+    - name: Conclude
+      when: job_is_clean
+      vars:
+        job_last_words: >-
+          {{ ([job_status.message] + job_hook_notes | default([])
+              + (['The targets may be partly restored, so the hooks were not undone: restore again']
+                 if job_is_partly_restored else [])) | join('. ') }}
+      block:
+        - name: Note whether the targets are whole
+          include_tasks: note_partial.yml
+          when: job_action == 'restore' and (job_is_partly_restored or job_status.reason == 'Succeeded')
+
+        - name: Free the namespace
+          import_tasks: unlock.yml
+          when: job_action == 'restore'
+
+        - name: Tell of a failure
+          include_tasks: warn.yml
+          vars:
+            job_event: {reason: "{{ job_action | capitalize }}Failed", message: "{{ job_last_words }}"}
+          when: job_status.reason != 'Succeeded' and (job_is_partly_restored or not job_is_cancelled)
+
+        - name: Note the result, for good
+          include_tasks: record.yml
+          vars:
+            job_news:
+              phase: "{{ 'Succeeded' if job_status.reason == 'Succeeded' else 'Failed' }}"
+              message: "{{ job_last_words }}"
+              cleanup: null
+              completionTime: "{{ now(utc=true, fmt='%Y-%m-%dT%H:%M:%SZ') }}"

@@ -16,12 +16,16 @@
       vars:
         hook_owner: "{{ job_owner }}"
         hook_with: "{{ job_hook['with'] | default({}) }}"
+        hook_targets: "{{ job_targets }}"
       loop: "{{ job_spec.hooks | default([]) }}"
       loop_control:
         loop_var: job_hook
 
     - name: See whether another has started while the hooks ran
       include_tasks: turn.yml
+
+    - name: See who chooses the Job's user
+      import_tasks: platform.yml
 
     # Held, so that it is still there when its result is to be read, whoever deletes it.
     - name: Create the Job

@@ -10,8 +10,8 @@
   include_tasks: record.yml
   vars:
     job_news: >-
-      {{ (job_results if job_ending.reason == 'Succeeded' else {})
-         | combine({'phase': 'Finishing', 'reason': job_ending.reason, 'message': job_ending.message}) }}
+      {{ (job_success if job_ending.reason == 'Succeeded' else {'reason': job_ending.reason, 'message': job_ending.message})
+         | combine({'phase': 'Finishing'}) }}
   when: job_ending | length > 0
 
 - name: Let it work

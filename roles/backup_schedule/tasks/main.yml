@@ -1,16 +1,9 @@
 - name: Keep the schedule
+  when: schedule_resource.metadata.deletionTimestamp is not defined
   block:
     - name: Read the clock
       set_fact:
         schedule_now: "{{ now(utc=true, fmt=schedule_time_format) }}"
-
-    - name: Work out what is due
-      set_fact:
-        schedule_due: >-
-          {{ schedule_spec.schedule | understudy.backup.cron(
-               schedule_spec.timeZone | default('UTC'),
-               schedule_status.lastScheduleTime | default(schedule_resource.metadata.creationTimestamp),
-               schedule_now) }}
 
     - name: List this schedule's Backups
       kubernetes.core.k8s_info:
@@ -19,6 +12,14 @@
         namespace: "{{ schedule_namespace }}"
         label_selectors: ["understudy.dev/schedule={{ schedule_name }}"]
       register: schedule_found
+
+    - name: Work out what is due
+      set_fact:
+        schedule_due: >-
+          {{ schedule_spec.schedule | understudy.backup.cron(
+               schedule_spec.timeZone | default('UTC'),
+               schedule_status.lastScheduleTime | default(schedule_resource.metadata.creationTimestamp),
+               schedule_now) }}
 
     - name: Take the backup that is due
       include_tasks: due.yml
@@ -72,3 +73,14 @@
     - name: Fail the run, so that it is retried
       fail:
         msg: "{{ schedule_error }}"
+
+  always:
+    - name: Publish the results
+      include_tasks: metrics.yml
+      when: schedule_found.resources is defined
+
+- name: Remove the metrics
+  include_tasks: metrics.yml
+  vars:
+    schedule_found: {resources: []}
+  when: schedule_resource.metadata.deletionTimestamp is defined

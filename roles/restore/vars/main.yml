@@ -1,4 +1,7 @@
-# Objects come last, so that an application that they bring to life finds its data in place.
-restore_kinds: "{{ ['postgres', 'mysql', 'files', 'objects'] | select('in', restore_spec.target) }}"
+# What can be undone comes first. Objects come last, so that an application that they start finds its data in place.
+restore_kinds: "{{ ['mysql', 'files', 'postgres', 'command', 'objects'] | select('in', restore_spec.target) }}"
+# The ConfigMap understudy-restores has this key, with the uid as its value, for each restore that has run.
+restore_key: "{{ (restore_resource.kind ~ '.' ~ restore_resource.metadata.name)[:253] }}"
+restore_first_uid: "{{ restore_records.resources[0].data[restore_key] | default('') }}"
 restore_backup: "{{ restore_found.resources[0] | default({}) }}"
 restore_backup_phase: "{{ restore_backup.status.phase | default('Pending') }}"

@@ -1,38 +1,35 @@
 //! A folder of files: on a disk, or in S3, Google Cloud Storage or Azure.
 
+mod cloud;
 mod download;
+mod tls;
 mod upload;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 use std::{fmt, fs, io};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use futures::TryStreamExt;
-use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
-use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
-use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
 use object_store::local::LocalFileSystem;
+use object_store::multipart::MultipartStore;
 use object_store::path::Path;
-use object_store::{BackoffConfig, ClientConfigKey, ObjectStore, ObjectStoreExt, RetryConfig};
+use object_store::{ObjectStore, ObjectStoreExt};
 
 use super::block_on;
 use super::manifest::{MANIFEST, is_backup_file};
 use download::Download;
-use upload::Upload;
+use upload::{ID_SUFFIX, Upload};
 
 /// The most that is read whole.
-const SMALL_FILE_BYTES: u64 = 1 << 20;
-/// One request carries at most one chunk, so this is enough for a slow link.
-const REQUEST_TIMEOUT: &str = "5m";
-/// How long a failed upload may spend on tidying up, since the store may be gone.
-const TIDYING_TIMEOUT: Duration = Duration::from_secs(5);
+const SMALL_FILE_BYTES: u64 = 16 << 20;
 
 #[derive(Clone)]
 pub struct Store {
     backend: Arc<dyn ObjectStore>,
+    /// The same client, if it is a cloud's.
+    multipart: Option<Arc<dyn MultipartStore>>,
     folder: Path,
     location: String,
     on_disk: Option<PathBuf>,
@@ -45,25 +42,27 @@ impl Store {
     }
 
     fn connect(location: &str) -> Result<Store> {
-        let (backend, folder, on_disk): (Arc<dyn ObjectStore>, _, _) = match location.split_once("://") {
+        let (backend, multipart, folder, on_disk): (Arc<dyn ObjectStore>, _, _, _) = match location.split_once("://") {
             Some((scheme, rest)) if scheme != "file" => {
                 let (bucket, folder) = rest.split_once('/').unwrap_or((rest, ""));
-                (cloud(scheme, bucket)?, Path::parse(folder)?, None)
+                let (backend, multipart) = cloud::connect(scheme, bucket)?;
+                (backend, Some(multipart), Path::parse(folder)?, None)
             }
             _ => {
                 let path = std::path::absolute(location.trim_start_matches("file://"))?;
                 // A folder that is yet to be made has no canonical name.
                 let path = path.canonicalize().unwrap_or(path);
-                (Arc::new(LocalFileSystem::new().with_fsync(true)), Path::from_absolute_path(&path)?, Some(path))
+                (Arc::new(LocalFileSystem::new().with_fsync(true)), None, Path::from_absolute_path(&path)?, Some(path))
             }
         };
-        Ok(Store { backend, folder, location: location.trim_end_matches('/').to_owned(), on_disk })
+        Ok(Store { backend, multipart, folder, location: location.trim_end_matches('/').to_owned(), on_disk })
     }
 
     /// The folder at a path that [`Store::files`] gave.
     pub fn below(&self, relative: &str) -> Result<Store> {
         Ok(Store {
             backend: self.backend.clone(),
+            multipart: self.multipart.clone(),
             folder: Path::parse(format!("{}/{relative}", self.folder))?,
             location: format!("{}/{relative}", self.location).trim_end_matches('/').to_owned(),
             on_disk: self.on_disk.as_ref().map(|path| path.join(relative)),
@@ -110,37 +109,57 @@ impl Store {
     }
 
     pub fn upload(&self, file: &str) -> Result<Upload> {
-        let upload = block_on(self.backend.put_multipart(&self.path(file)));
-        Ok(Upload::new(upload.with_context(|| format!("cannot store {file}"))?))
+        Upload::start(self, file).with_context(|| format!("cannot store {file}"))
+    }
+
+    /// Discards what uploads that were killed have left.
+    pub fn abort_uploads(&self) -> Result<()> {
+        for file in self.names()? {
+            // On a disk it is `NAME#1`, which listings hide.
+            let is_partial = file.split_once('#').is_some_and(|(name, _)| is_backup_file(name));
+            let uploaded = file.strip_suffix(ID_SUFFIX).filter(|name| is_backup_file(name));
+            if let (Some(name), Some(client)) = (uploaded, &self.multipart) {
+                let id = String::from_utf8(self.read_small(&file)?.unwrap_or_default().to_vec())?;
+                if let Err(error) = block_on(client.abort_multipart(&self.path(name), &id)) {
+                    // An upload that was completed or has expired is unknown to the store.
+                    let is_gone = matches!(error, object_store::Error::NotFound { .. });
+                    ensure!(is_gone, "cannot abort the upload of {name}: {error}");
+                }
+            }
+            if is_partial || uploaded.is_some() {
+                self.remove(&file)?;
+            }
+        }
+        Ok(())
     }
 
     /// Removes a backup's own files and no others. The manifest goes first, so that half a backup never looks whole.
     pub fn remove_backup(&self) -> Result<()> {
-        let mut files = self.own_files()?;
+        let mut files = self.names()?;
+        files.retain(|file| is_backup_file(file));
         files.sort_by_key(|file| file != MANIFEST);
-        for file in files {
-            match &self.on_disk {
-                Some(folder) => fs::remove_file(folder.join(&file)).map_err(anyhow::Error::from),
-                None => block_on(self.backend.delete(&self.path(&file))).map_err(anyhow::Error::from),
-            }
-            .with_context(|| format!("cannot remove {file}"))?;
-        }
+        files.iter().try_for_each(|file| self.remove(file))?;
+        self.abort_uploads()?;
         // Fails, rightly, if something else is in the folder.
         let _ = self.on_disk.as_ref().map(fs::remove_dir);
         Ok(())
     }
 
-    /// On a disk, this includes the `NAME#1` that a killed upload leaves and that listings hide.
-    fn own_files(&self) -> Result<Vec<String>> {
-        let mut files = match self.on_disk.as_ref().map(fs::read_dir) {
-            None => self.files()?,
-            Some(Err(error)) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-            Some(entries) => entries?
-                .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
-                .collect::<io::Result<_>>()?,
-        };
-        files.retain(|file| file.split('#').next().is_some_and(is_backup_file));
-        Ok(files)
+    fn remove(&self, file: &str) -> Result<()> {
+        match &self.on_disk {
+            Some(folder) => fs::remove_file(folder.join(file)).map_err(anyhow::Error::from),
+            None => block_on(self.backend.delete(&self.path(file))).map_err(anyhow::Error::from),
+        }
+        .with_context(|| format!("cannot remove {file}"))
+    }
+
+    /// What the folder holds, with what [`Store::files`] hides on a disk.
+    fn names(&self) -> Result<Vec<String>> {
+        match self.on_disk.as_ref().map(fs::read_dir) {
+            None => self.files(),
+            Some(Err(error)) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+            Some(entries) => entries?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect(),
+        }
     }
 }
 
@@ -148,37 +167,4 @@ impl fmt::Display for Store {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.location)
     }
-}
-
-fn cloud(scheme: &str, bucket: &str) -> Result<Arc<dyn ObjectStore>> {
-    let backoff =
-        BackoffConfig { init_backoff: Duration::from_millis(250), max_backoff: Duration::from_secs(10), base: 3.0 };
-    let retry = RetryConfig { backoff, max_retries: 8, ..RetryConfig::default() };
-    // Plain HTTP is used only if the user's own endpoint asks for it.
-    Ok(match scheme {
-        "s3" => Arc::new(
-            AmazonS3Builder::from_env()
-                .with_bucket_name(bucket)
-                .with_allow_http(true)
-                .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), REQUEST_TIMEOUT)
-                .with_retry(retry)
-                .build()?,
-        ),
-        "gs" => Arc::new(
-            GoogleCloudStorageBuilder::from_env()
-                .with_bucket_name(bucket)
-                .with_config(GoogleConfigKey::Client(ClientConfigKey::Timeout), REQUEST_TIMEOUT)
-                .with_retry(retry)
-                .build()?,
-        ),
-        "az" => Arc::new(
-            MicrosoftAzureBuilder::from_env()
-                .with_container_name(bucket)
-                .with_config(AzureConfigKey::Client(ClientConfigKey::Timeout), REQUEST_TIMEOUT)
-                .with_retry(retry)
-                .build()?,
-        ),
-        "claim" => bail!("a claim is reachable only from a Pod: mount or copy it, and give the folder's path"),
-        _ => bail!("a location is a path, or starts with s3://, gs:// or az://"),
-    })
 }

@@ -5,23 +5,11 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::rig::{Database, Fault, Job, Key, Link, fill, flip_a_byte, noise, s3_port, snapshot, with};
+use super::rig::{Database, Fault, Job, Key, Link, fill, flip_a_byte, noise, overwriting, s3_port, snapshot, with};
 use crate::support::{Process, eventually};
 
-fn plan(database: &Database) -> Value {
-    json!({"parts": {database.kind: database.spec()}})
-}
-
 fn through(link: &Link, database: &Database) -> Value {
-    with(plan(database), json!({"parts": {database.kind: {"port": link.port}}}))
-}
-
-fn files(job: &Job, folder: &str) -> Value {
-    json!({"parts": {"files": {"folder": job.folder(folder)}}})
-}
-
-fn overwriting(plan: Value) -> Value {
-    with(plan, json!({"overwrite": true}))
+    database.plan_with(json!({"port": link.port}))
 }
 
 #[test]
@@ -29,7 +17,7 @@ fn a_database_that_is_not_empty_is_replaced_whole_and_only_when_told() {
     for kind in ["postgres", "mysql"] {
         let (job, database) = (Job::new(), Database::filled(kind));
         let original = database.contents();
-        job.back_up(plan(&database)).success();
+        job.back_up(database.plan()).success();
         database.sql("DELETE FROM items WHERE id = 1; CREATE TABLE later (id int)");
         if kind == "postgres" {
             database.sql(
@@ -41,9 +29,9 @@ fn a_database_that_is_not_empty_is_replaced_whole_and_only_when_told() {
             );
         }
         let changed = database.contents();
-        job.restore(plan(&database)).failure("is not empty");
+        job.restore(database.plan()).failure("is not empty");
         assert_eq!(database.contents(), changed);
-        job.restore(overwriting(plan(&database))).success();
+        job.restore(overwriting(database.plan())).success();
         assert_eq!(database.contents(), original);
     }
 }
@@ -54,9 +42,9 @@ fn a_database_in_use_is_not_restored_to() {
         for kind in ["postgres", "mysql"] {
             threads.spawn(move || {
                 let (job, database) = (Job::new(), Database::empty(kind));
-                job.back_up(plan(&database)).success();
+                job.back_up(database.plan()).success();
                 let _visitor = database.visitor();
-                job.restore(plan(&database)).failure("other sessions are connected");
+                job.restore(database.plan()).failure("other sessions are connected");
             });
         }
     });
@@ -66,14 +54,15 @@ fn a_database_in_use_is_not_restored_to() {
 fn restores_that_no_operator_keeps_apart_are_kept_apart_by_the_database() {
     for kind in ["postgres", "mysql"] {
         let (job, source, target) = (Job::new(), Database::filled(kind), Database::empty(kind));
-        job.back_up(plan(&source)).success();
-        job.run(&plan(&target), ["verify"]).success();
+        job.back_up(source.plan()).success();
+        job.run(&target.plan(), ["verify"]).success();
         let link = Link::to(target.port, Fault::Stall, 300_000);
         let mut first = Process::spawn(&mut job.step(&through(&link, &target), &format!("restore {kind}")));
         link.wait_for_fault();
-        job.restore(overwriting(plan(&target))).failure("another restore is using the database");
+        job.restore(overwriting(target.plan())).failure("another restore is using the database");
         link.resume();
         assert!(first.wait().success());
+        job.run(&target.plan(), [format!("release {kind}")]).success();
         assert_eq!(target.contents(), source.contents());
     }
 }
@@ -84,25 +73,23 @@ fn a_postgres_restore_that_fails_leaves_the_target_as_it_was() {
     // Grants come last in a dump, when all the data is in.
     let role = format!("reader_{}", rand::random::<u32>());
     source.sql(&format!("CREATE ROLE {role}; GRANT SELECT ON items TO {role}"));
-    job.back_up(plan(&source)).success();
+    job.back_up(source.plan()).success();
     source.sql(&format!("DROP OWNED BY {role}; DROP ROLE {role}"));
     target.sql("CREATE TABLE precious AS SELECT 42");
-    let (before, absent) = (target.contents(), Database::absent("postgres"));
+    let before = target.contents();
 
-    job.restore(overwriting(plan(&target))).failure(&format!("role \"{role}\" does not exist"));
-    job.restore(plan(&absent)).failure("does not exist");
-    assert!(!absent.exists());
+    job.restore(overwriting(target.plan())).failure(&format!("role \"{role}\" does not exist"));
     let link = Link::to(target.port, Fault::Cut, 300_000);
     let ownerless = |plan| with(overwriting(plan), json!({"parts": {"postgres": {"ownership": "Drop"}}}));
     job.restore(ownerless(through(&link, &target))).failure("psql failed");
     eventually("the server has noticed", || target.sessions() == 0);
     // Damage at the very end, and only after the backup was verified.
     flip_a_byte(&job.stored("postgres.dump.zst"), 1.0);
-    job.run(&ownerless(plan(&target)), ["restore postgres"]).failure("does not match its checksum");
+    job.run(&ownerless(target.plan()), ["restore postgres"]).failure("does not match its checksum");
     assert_eq!(target.contents(), before);
 
     flip_a_byte(&job.stored("postgres.dump.zst"), 1.0);
-    job.restore(ownerless(plan(&target))).success();
+    job.restore(ownerless(target.plan())).success();
     assert_eq!(target.sql("SELECT count(*) FROM items"), "20002");
 }
 
@@ -113,7 +100,7 @@ fn a_postgres_owner_who_is_no_superuser_can_back_up_and_restore() {
     database.on_server(&format!("ALTER DATABASE \"{}\" OWNER TO {owner}", database.name));
     database.sql(&format!("SET ROLE {owner}; CREATE TABLE notes (id serial); INSERT INTO notes DEFAULT VALUES"));
     let (original, plan) =
-        (database.contents(), with(plan(&database), json!({"parts": {"postgres": {"user": owner}}})));
+        (database.contents(), with(database.plan(), json!({"parts": {"postgres": {"user": owner}}})));
     job.back_up(with(plan.clone(), json!({"rehearse": true}))).success();
     database.sql("DELETE FROM notes");
     job.restore(overwriting(plan)).success();
@@ -128,7 +115,7 @@ fn a_trial_restore_catches_a_dump_that_would_not_load() {
          CREATE TABLE items (id int CHECK (fine(id))); INSERT INTO items VALUES (31337); \
          CREATE OR REPLACE FUNCTION fine(int) RETURNS bool LANGUAGE sql AS 'SELECT false'",
     );
-    let failure = job.back_up(with(plan(&database), json!({"rehearse": true})));
+    let failure = job.back_up(with(database.plan(), json!({"rehearse": true})));
     assert!(!failure.failure("the trial restore failed").says("violates check constraint").output().contains("31337"));
     job.cli("list", &[]).says("unfinished");
     let scratch = format!("understudy_scratch_{}", &super::rig::digest(database.name.as_bytes())[..16]);
@@ -139,7 +126,7 @@ fn a_trial_restore_catches_a_dump_that_would_not_load() {
 fn a_password_that_a_tool_repeats_is_masked() {
     let database = Database::absent("postgres");
     let job = Job::new().env("PGPASSWORD", "open-sesame");
-    let failure = job.back_up(with(plan(&database), json!({"parts": {"postgres": {"user": "open-sesame"}}})));
+    let failure = job.back_up(with(database.plan(), json!({"parts": {"postgres": {"user": "open-sesame"}}})));
     failure.failure("password authentication failed for user \"********\"");
 }
 
@@ -147,8 +134,8 @@ fn a_password_that_a_tool_repeats_is_masked() {
 fn a_part_of_several_chunks_goes_to_s3_and_back() {
     let job = Job::in_s3(s3_port());
     fs::write(job.folder("from").join("big"), noise(17 << 20)).unwrap();
-    job.back_up(files(&job, "from")).success();
-    job.restore(files(&job, "to")).success();
+    job.back_up(job.files("from")).success();
+    job.restore(job.files("to")).success();
     assert!(fs::read(job.folder("to").join("big")).unwrap() == fs::read(job.folder("from").join("big")).unwrap());
 }
 
@@ -158,7 +145,7 @@ fn bytes_that_read_back_differently_are_no_backup() {
     let link = Link::to(s3_port(), Fault::Flip, 300_000);
     let job = Job::in_s3(link.port);
     fill(&job.folder("from"));
-    job.back_up(files(&job, "from")).failure("what was stored does not read back");
+    job.back_up(job.files("from")).failure("what was stored does not read back");
     job.cli("verify", &[]).failure("holds no finished backup");
 }
 
@@ -166,25 +153,25 @@ fn bytes_that_read_back_differently_are_no_backup() {
 fn a_disk_that_fills_up_leaves_no_file() {
     let job = Job::new();
     fill(&job.folder("from"));
-    let step = job.step(&files(&job, "from"), "store files");
+    let step = job.step(&job.files("from"), "store files");
     let mut limited = Command::new("/bin/sh");
     limited.args(["-c", r#"trap '' XFSZ; ulimit -f 64; exec "$0" "$@""#]).arg(step.get_program()).args(step.get_args());
     let output =
         limited.env_clear().envs(step.get_envs().map(|(name, value)| (name, value.unwrap()))).output().unwrap();
     assert!(String::from_utf8_lossy(&output.stderr).contains("File too large"), "{output:?}");
     assert_eq!(fs::read_dir(job.stored("")).unwrap().count(), 0);
-    job.run(&files(&job, "from"), ["commit"]).failure("the files part was not stored");
+    job.run(&job.files("from"), ["commit"]).failure("the files part was not stored");
 }
 
 #[test]
 fn a_backup_is_never_written_over_swapped_or_deleted_for_another() {
     let job = Job::new();
-    let checksum = job.back_up(files(&job, "from")).success().out["checksum"].clone();
-    job.back_up(files(&job, "from")).failure("a backup is never written over");
+    let checksum = job.back_up(job.files("from")).success().out["checksum"].clone();
+    job.back_up(job.files("from")).failure("a backup is never written over");
     job.run(&json!({"resource": {"uid": "2"}}), ["delete"]).failure("holds another backup, shop/one");
-    job.restore(with(files(&job, "to"), json!({"checksum": "sha256:other"}))).failure("not sha256:other");
-    job.restore(with(files(&job, "to"), json!({"checksum": checksum}))).success();
-    job.restore(plan(&Database::absent("postgres"))).failure("the backup has no postgres part");
+    job.restore(with(job.files("to"), json!({"checksum": "sha256:other"}))).failure("not sha256:other");
+    job.restore(with(job.files("to"), json!({"checksum": checksum}))).success();
+    job.restore(Database::absent("postgres").plan()).failure("the backup has no postgres part");
 
     fs::write(job.stored("notes.txt"), "not ours").unwrap();
     job.run(&json!({}), ["delete"]).success();
@@ -197,13 +184,13 @@ fn files_leave_out_what_is_excluded_and_what_is_not_data() {
     job.project.write("from/keep.txt", "").write("from/logs/a.log", "").write("from/cache/deep/b", "");
     job.project.write("from/lost+found/c", "").write("to/lost+found/d", "");
     let _socket = std::os::unix::net::UnixListener::bind(job.folder("from").join("socket")).unwrap();
-    let plan = with(files(&job, "from"), json!({"parts": {"files": {"exclude": ["*.log", "cache"]}}}));
+    let plan = with(job.files("from"), json!({"parts": {"files": {"exclude": ["*.log", "cache"]}}}));
     job.run(&plan, ["store files"]).success().says("socket is a socket, pipe or device");
     job.run(&plan, ["commit"]).success();
-    job.restore(files(&job, "to")).success();
+    job.restore(job.files("to")).success();
     let names: Vec<_> = snapshot(&job.folder("to")).into_keys().map(|name| name.display().to_string()).collect();
     assert_eq!(names, ["keep.txt", "logs", "lost+found", "lost+found/d"]);
-    job.restore(files(&job, "to")).failure("the claim is not empty");
+    job.restore(job.files("to")).failure("the claim is not empty");
 }
 
 #[test]
@@ -221,9 +208,9 @@ fn post_quantum_keys_work_and_do_not_mix_with_classic_ones() {
         identity.to_public().to_string(),
     );
     fill(&job.folder("from"));
-    let to = |recipients: Value| with(files(&job, "from"), json!({"recipients": recipients, "rehearse": true}));
+    let to = |recipients: Value| with(job.files("from"), json!({"recipients": recipients, "rehearse": true}));
     job.back_up(to(json!([recipient, Key::new().recipient]))).failure("cannot encrypt to recipient 2");
     job.back_up(to(json!([recipient]))).success();
-    job.restore(files(&job, "to")).success();
+    job.restore(job.files("to")).success();
     assert_eq!(snapshot(&job.folder("to")), snapshot(&job.folder("from")));
 }

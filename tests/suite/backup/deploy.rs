@@ -22,6 +22,7 @@ fn deploy() -> (Namespace, Value) {
     install_crds();
     let home = Namespace { plane: plane(), name: NAME.to_owned(), group: "monitoring.coreos.com".to_owned() };
     home.define("ServiceMonitor");
+    home.define("PrometheusRule");
     for folder in ["deploy", "deploy/monitoring"] {
         kubectl(&["apply", "--server-side", "--warnings-as-errors", "--kustomize", folder]);
     }
@@ -76,6 +77,36 @@ fn assert_it_is_watched_over(site: &Site, home: &Namespace, container: &Value) {
     assert!(status == 200 && page.contains("controller_runtime_reconcile_total"), "{status} {page}");
 }
 
+fn assert_alerts_have_their_metrics(home: &Namespace) {
+    let rules = home.get(&home.resource("PrometheusRule"), NAME).unwrap()["spec"].to_string();
+    let declared = include_str!("../../../roles/backup_metrics/vars/main.yml");
+    let used: Vec<_> = regex::Regex::new(r"understudy_(\w+)")
+        .unwrap()
+        .captures_iter(&rules)
+        .map(|found| found[1].to_owned())
+        .collect();
+    assert!(!used.is_empty() && used.iter().all(|name| declared.contains(&format!("- name: {name}\n"))), "{used:?}");
+}
+
+fn assert_creating_takes_the_right_to_create_pods(site: &Site, template: &Value) {
+    let backup =
+        json!({"apiVersion": "understudy.dev/v1", "kind": "Backup", "metadata": {"name": "mine"}, "spec": template});
+    let file = Project::new();
+    file.write("backup.json", &backup.to_string());
+    let create_with = |rules: Value| {
+        let mut command = std::process::Command::new(plane().folder().join("bin/kubectl"));
+        command.env_clear().env("HOME", file.root()).env("KUBECONFIG", site.namespace.kubeconfig_for(rules));
+        command.args(["create", "--dry-run=server", "--validate=false", "--filename"]).arg(file.path("backup.json"));
+        command
+    };
+    let rule = |group, resource| json!({"apiGroups": [group], "resources": [resource], "verbs": ["create"]});
+    let mut without_pods = create_with(json!([rule("understudy.dev", "backups")]));
+    eventually("the policy refuses it", || {
+        String::from_utf8_lossy(&without_pods.output().unwrap().stderr).contains("takes the right to create Pods")
+    });
+    run(&mut create_with(json!([rule("understudy.dev", "backups"), rule("", "pods")])));
+}
+
 fn may(verb: &str, resource: &str, name: &str) -> bool {
     let review = json!({"spec": {
         "user": format!("system:serviceaccount:{NAME}:{NAME}"),
@@ -91,6 +122,7 @@ fn the_deployed_operator_backs_up_restores_and_keeps_a_schedule_with_its_own_rig
     fill(&site.node.claim_folder("uploads"));
     let template = json!({"source": {"files": {"claim": "uploads"}}, "destination": {"url": "claim://store"}});
 
+    assert_creating_takes_the_right_to_create_pods(&site, &template);
     site.create("BackupSchedule", "often", json!({"schedule": "*/2 * * * * *", "template": template}));
     let name = eventually("a backup falls due", || site.namespace.list(BACKUPS).pop())["metadata"]["name"].clone();
     site.namespace.patch(SCHEDULES, "often", json!({"spec": {"suspend": true}}));
@@ -103,6 +135,7 @@ fn the_deployed_operator_backs_up_restores_and_keeps_a_schedule_with_its_own_rig
     site.delete_and_wait(RESTORES, "back");
 
     assert_it_is_watched_over(&site, &home, &container);
+    assert_alerts_have_their_metrics(&home);
     let records = site.operator.as_ref().unwrap().records();
     assert_eq!(
         records.iter().find(|record| record["level"] != "info" && record.to_string().contains("forbidden")),

@@ -41,7 +41,9 @@ fn a_pod_that_is_killed_fails_the_backup_and_the_application_is_started_again() 
     site.namespace.delete("pods", pods[0]["metadata"]["name"].as_str().unwrap());
     let status = site.failed(BACKUPS, "killed", "WorkerLost", "");
     assert!(!site.stored(&status).join("manifest.json").exists());
-    assert_eq!((site.replicas(), site.jobs_made()), (2, 1));
+    // The second Job has discarded the unfinished upload.
+    assert_eq!((site.replicas(), site.jobs_made()), (2, 2));
+    assert_eq!(std::fs::read_dir(site.stored(&status)).unwrap().count(), 0);
 }
 
 #[test]

@@ -1,6 +1,7 @@
-//! Format 1, and the commands that read it with no cluster.
+//! The stored formats, and the commands that read them with no cluster.
 //!
-//! `format-1/` was written by the first release. It is never to be changed or made anew: every release must restore it.
+//! Each `format-N/` was written by the release that introduced it. It is never to be changed or made anew: every release
+//! must restore it.
 
 use std::fs;
 use std::path::Path;
@@ -15,6 +16,23 @@ fn fixture(name: &str) -> String {
     format!("{REPOSITORY}/tests/suite/backup/format-1/{name}")
 }
 
+/// The fixtures' files are root's.
+fn ownership() -> &'static str {
+    if nix::unistd::geteuid().is_root() { "Keep" } else { "Drop" }
+}
+
+#[test]
+fn format_2_still_restores() {
+    let job = Job { location: format!("{REPOSITORY}/tests/suite/backup/format-2/plain"), ..Job::new() };
+    let files = json!({"folder": job.folder("to"), "ownership": ownership()});
+    let command = json!({"command": ["sh", "-c", "cat > fed"]});
+    job.restore(json!({"parts": {"files": files, "command": command}, "overwrite": true})).success();
+    assert_eq!(job.project.read("fed"), "Hello from format 2.\n");
+    let disk = fs::read(job.project.path("to/disk")).unwrap();
+    assert_eq!((disk.len(), &disk[1 << 20..][..4]), (4 << 20, &b"data"[..]));
+    assert_eq!(xattr::get(job.project.path("to/disk"), "user.note").unwrap().unwrap(), b"two\nlines");
+}
+
 #[test]
 fn the_first_releases_backups_still_restore() {
     let identity = fs::read_to_string(fixture("public-test-identity.txt")).unwrap();
@@ -25,7 +43,7 @@ fn the_first_releases_backups_still_restore() {
             plane().kubeconfig_with(|config| config["contexts"][0]["context"]["namespace"] = json!(namespace.name));
         let job = Job { location: fixture(name), ..Job::new() }.env("UNDERSTUDY_AGE_IDENTITY", &identity);
         let job = job.env("KUBECONFIG", kubeconfig.to_str().unwrap());
-        let files = json!({"folder": job.folder("to")});
+        let files = json!({"folder": job.folder("to"), "ownership": ownership()});
         let plan =
             json!({"parts": {"postgres": postgres.spec(), "mysql": mysql.spec(), "files": files, "objects": {}}});
         job.restore(plan).success();
@@ -48,11 +66,12 @@ fn the_documented_recovery_needs_nothing_of_ours() {
     let (job, key, source) = (Job::new(), Key::new(), Database::filled("postgres"));
     let target = Database { name: "recovered".to_owned(), ..Database::absent("postgres") }.created();
     fill(&job.folder("from"));
+    super::files::add_rarities(&job.folder("from"));
     let parts = json!({"postgres": source.spec(), "files": {"folder": job.folder("from")}});
     job.back_up(json!({"parts": parts, "recipients": [key.recipient]})).success();
     fs::write(job.stored("key.txt"), &key.identity).unwrap();
 
-    let docs = include_str!("../../../docs/backup.md");
+    let docs = include_str!("../../../docs/backup-format.md");
     let script = docs.split("## Recovery without understudy").nth(1).unwrap().split("```").nth(1).unwrap();
     let mut shell = target.postgres_tool("bash", &target.name);
     run(shell.args(["-euo", "pipefail", "-c", script.strip_prefix("sh").unwrap()]).current_dir(job.stored("")));
@@ -124,8 +143,8 @@ fn unknown_fields_are_ignored_and_a_later_format_is_named() {
     let job = Job::new();
     store_by_hand(&job, &[0; 1024], json!({"addedLater": true}));
     job.cli("verify", &[]).success();
-    store_by_hand(&job, &[0; 1024], json!({"format": 2, "parts": "quite different"}));
-    job.cli("verify", &[]).failure("the backup is in format 2, and this release reads only format 1");
+    store_by_hand(&job, &[0; 1024], json!({"format": 3, "parts": "quite different"}));
+    job.cli("verify", &[]).failure("the backup is in format 3, and this release reads formats 1 to 2");
 }
 
 #[test]

@@ -127,6 +127,45 @@ fn retention_counts_good_backups_only_and_always_keeps_the_newest() {
 }
 
 #[test]
+fn retention_keeps_the_last_backup_with_data_from_each_source() {
+    let mut site = Site::new();
+    site.kill_operator();
+    let template = with(template(), json!({"source": {"postgres": Database::absent("postgres").spec()}}));
+    let (files, both) = (json!(["files"]), json!(["files", "postgres"]));
+    for (name, empty) in [("a", &json!([])), ("b", &json!([])), ("c", &files), ("d", &both), ("e", &both)] {
+        site.create("Backup", name, template.clone());
+        site.namespace.patch(BACKUPS, name, json!({"metadata": {"labels": {"understudy.dev/schedule": "old"}}}));
+        let status =
+            json!({"phase": "Succeeded", "completionTime": "2020-01-01T00:00:00Z", "message": "", "emptyParts": empty});
+        site.namespace.patch(BACKUPS, &format!("{name}/status"), json!({"status": status}));
+    }
+    let retention = json!({"keepLast": 1, "maxAgeHours": 1});
+    site.create(
+        "BackupSchedule",
+        "old",
+        json!({"schedule": "@yearly", "suspend": true, "retention": retention, "template": template}),
+    );
+    site.start_operator();
+    eventually("the newest, and the last with each source's data, are left", || backups(&site) == ["b", "c", "e"]);
+
+    let metric = |name: &str| {
+        site.operator.as_ref().unwrap().metric(&format!("understudy_backup_schedule_{name}"), &[r#"name="old""#])
+    };
+    eventually("the metrics are there", || metric("empty_parts") == 2.0);
+    assert_eq!((metric("succeeded"), metric("last_success_timestamp_seconds")), (1.0, 1_577_836_800.0));
+    site.namespace.patch(SCHEDULES, "old", json!({"spec": {"suspend": false}}));
+    eventually("a backup is due since 2021", || metric("due_timestamp_seconds") == 1_609_459_200.0);
+    site.delete_and_wait(SCHEDULES, "old");
+    assert!(!site.operator.as_ref().unwrap().metrics().contains("understudy_backup_schedule_"));
+}
+
+#[test]
+fn cron_takes_a_step_from_a_start_as_a_cron_job_does() {
+    let next = "('0 0/6 * * *' | understudy.backup.cron('UTC', '2026-01-01T07:00:00Z', '2026-01-01T07:00:00Z')).next";
+    assert_eq!(Project::new().eval("", next), "2026-01-01T12:00:00Z");
+}
+
+#[test]
 fn a_schedule_that_cannot_be_read_says_so() {
     let site = Site::new();
     for (name, spec, text) in [

@@ -11,11 +11,12 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 /// A program, and the Debian packages and conda-forge packages that bring it and its companions.
-const NEEDS: [(&str, &[&str], &[&str]); 6] = [
+const NEEDS: [(&str, &[&str], &[&str]); 7] = [
     ("initdb", &["postgresql"], &["postgresql"]),
     ("mariadb-install-db", &["mariadb-server-core", "mariadb-client"], &[]),
     ("age-keygen", &["age"], &["age"]),
     ("zstd", &["zstd"], &["zstd"]),
+    ("sqlite3", &["sqlite3"], &["sqlite"]),
     ("minio", &[], &["minio-server"]),
     ("helm", &[], &["kubernetes-helm"]),
 ];

@@ -1,113 +1,152 @@
 //! A folder, as a tar archive.
 //!
-//! A restore unpacks beside what is there and swaps the two only when the whole archive has proved sound.
+//! A restore unpacks beside what is there. Only when the whole archive has proved sound does `swap` move the old entries
+//! aside and the new ones in. The old ones are deleted last.
 
+mod attributes;
 mod pack;
+mod swap;
+mod tar_format;
 mod unpack;
 
-use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::{Content, HOW_TO_OVERWRITE, Source};
+use super::{Atomicity, Dumped, HOW_TO_OVERWRITE, Ownership, PARTLY_RESTORED, Restore, Source, or_undo};
 use crate::backup::codec;
 use crate::backup::manifest::Origin;
+pub use pack::HOLES_KEY;
+use swap::Swap;
+use unpack::Contents;
 pub use unpack::validate;
 
+/// The folder, in the target, that holds a restore's new entries, old entries and journal.
 const STAGING: &str = ".understudy-restore";
 /// Names at the top of a volume that are not the application's.
 const NOT_DATA: [&str; 2] = ["lost+found", STAGING];
+/// The origin's keys for the patterns that were left out and for the top folder's attributes, both as JSON.
+const EXCLUDE_KEY: &str = "exclude";
+const TOP_KEY: &str = "top";
 
 #[derive(Deserialize)]
 pub struct Files {
     folder: PathBuf,
+    /// Of a target: what the Backup's spec says, for a manifest that is too old to.
     #[serde(default)]
     exclude: Vec<String>,
+    #[serde(default)]
+    ownership: Ownership,
 }
 
+/// Which entries, by their paths from the top folder, are no part of a backup.
+struct Exclusions(Vec<glob::Pattern>);
+
 impl Source for Files {
-    fn dump(&self, output: &mut dyn Write) -> Result<Origin> {
-        let pattern = |text: &String| glob::Pattern::new(text).with_context(|| format!("cannot exclude {text:?}"));
-        pack::pack(&self.folder, &self.exclude.iter().map(pattern).collect::<Result<Vec<_>>>()?, output)
+    fn dump(&self, output: &mut dyn Write) -> Result<Dumped> {
+        ensure!(self.folder.is_dir(), "the claim has no such folder");
+        ensure!(!Swap::at(&self.folder).is_unfinished(), "the claim {PARTLY_RESTORED}");
+        let mut dumped = pack::pack(&self.folder, &Exclusions::parse(&self.exclude)?, output)?;
+        let top = attributes::Attributes::read(&self.folder, &self.folder.metadata()?)?;
+        dumped.origin.insert(TOP_KEY.to_owned(), serde_json::to_string(&top)?);
+        dumped.origin.insert(EXCLUDE_KEY.to_owned(), serde_json::to_string(&self.exclude)?);
+        Ok(dumped)
     }
 
-    fn rehearse(&self, from: Content<'_>) -> Result<()> {
-        validate(from.bytes)
+    /// The files stay empty, as the work folder has no room for a volume's content.
+    fn rehearse(&self, restore: &Restore<'_>) -> Result<bool> {
+        let trial = Files { folder: restore.work_folder.join("trial"), exclude: Vec::new(), ownership: self.ownership };
+        let restored = trial.replace(restore, Contents::Discard);
+        restored.and(swap::remove(&trial.folder)).map(|()| true)
     }
 
-    fn inspect(&self, _: Content<'_>, overwrite: bool) -> Result<()> {
-        if !self.folder.exists() {
-            return Ok(());
+    fn inspect(&self, restore: &Restore<'_>) -> Result<Atomicity> {
+        if self.folder.exists() {
+            self.take_over(restore.overwrite)?;
         }
-        let _lock = self.take_over(overwrite)?;
-        nix::unistd::access(&self.folder, nix::unistd::AccessFlags::W_OK).context("cannot write to the claim")
+        Ok(Atomicity::Staged)
     }
 
-    fn restore(&self, from: Content<'_>, overwrite: bool) -> Result<()> {
-        fs::create_dir_all(&self.folder).context("cannot make the folder")?;
-        let _lock = self.take_over(overwrite)?;
-        let staging = self.folder.join(STAGING);
-        remove(&staging)?;
-        fs::create_dir(&staging).context("cannot write to the claim")?;
-        let restored = self.replace(&staging, from);
-        restored.and(remove(&staging))
+    fn restore(&self, restore: &Restore<'_>) -> Result<()> {
+        self.replace(restore, Contents::Write)
+    }
+
+    fn can_undo(&self, uid: &str) -> Result<bool> {
+        let _lock = self.wait_for_lock();
+        Swap::at(&self.folder).is_finished_by(uid)
+    }
+
+    fn undo(&self) -> Result<()> {
+        let _lock = self.wait_for_lock();
+        Swap::at(&self.folder).undo()
+    }
+
+    fn clean_up(&self, _: &str) -> Result<()> {
+        let _lock = self.wait_for_lock();
+        Swap::at(&self.folder).clean_up()
     }
 }
 
 impl Files {
+    /// Returns a lock that keeps other restores out.
     fn take_over(&self, overwrite: bool) -> Result<File> {
         let lock = File::open(&self.folder).context("cannot open the claim")?;
         // A file system without locks is no reason to refuse: the roles let one restore run at a time as well.
         ensure!(!matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)), "another restore is using the claim");
-        ensure!(overwrite || data_in(&self.folder)?.is_empty(), "the claim is not empty; {HOW_TO_OVERWRITE}");
+        let is_data = |name: &PathBuf| !Exclusions(Vec::new()).covers(name);
+        let is_empty = !Swap::at(&self.folder).is_unfinished() && !names_in(&self.folder)?.iter().any(is_data);
+        ensure!(overwrite || is_empty, "the claim is not empty; {HOW_TO_OVERWRITE}");
+        nix::unistd::access(&self.folder, nix::unistd::AccessFlags::W_OK).context("cannot write to the claim")?;
         Ok(lock)
     }
 
-    fn replace(&self, staging: &Path, from: Content<'_>) -> Result<()> {
-        let folders = unpack::unpack(from.bytes, staging)?;
-        codec::drain(from.bytes)?;
-        let volume = File::open(&self.folder)?;
-        flush(&volume)?;
-        data_in(&self.folder)?.iter().try_for_each(|name| remove(&self.folder.join(name)))?;
-        for name in data_in(staging)? {
-            let moved = fs::rename(staging.join(&name), self.folder.join(&name));
-            moved.with_context(|| format!("cannot move {} into place", name.display()))?;
-        }
-        folders.settle(&self.folder)?;
-        Ok(flush(&volume)?)
+    /// `None` if there is no folder, or its file system has no locks.
+    fn wait_for_lock(&self) -> Option<File> {
+        File::open(&self.folder).ok().filter(|folder| folder.lock().is_ok())
+    }
+
+    fn replace(&self, restore: &Restore<'_>, contents: Contents) -> Result<()> {
+        let existed = self.folder.exists();
+        fs::create_dir_all(&self.folder).context("cannot make the folder")?;
+        let (_lock, swap) = (self.take_over(restore.overwrite)?, Swap::at(&self.folder));
+        swap.clean_up()?;
+        let replace = || {
+            let mut archive = (restore.open)()?;
+            let folders = unpack::unpack(&mut archive, &swap.prepare()?, self.ownership, contents)?;
+            codec::drain(&mut archive)?;
+            let exclude: Vec<String> = recorded(restore.origin, EXCLUDE_KEY)?.unwrap_or_else(|| self.exclude.clone());
+            let top = recorded(restore.origin, TOP_KEY)?.filter(|_| contents == Contents::Write);
+            swap.carry_out(restore.uid, &Exclusions::parse(&exclude)?, &folders, top, self.ownership)
+        };
+        or_undo(replace(), || {
+            swap.clean_up()?;
+            Ok(if existed { Ok(()) } else { fs::remove_dir(&self.folder) }?)
+        })
     }
 }
 
-fn data_in(folder: &Path) -> io::Result<Vec<OsString>> {
-    let mut names = fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
-    names.retain(|name| !NOT_DATA.iter().any(|other| name == other));
-    Ok(names)
+impl Exclusions {
+    fn parse(patterns: &[String]) -> Result<Exclusions> {
+        let parse = |text: &String| glob::Pattern::new(text).with_context(|| format!("cannot exclude {text:?}"));
+        patterns.iter().map(parse).collect::<Result<_>>().map(Exclusions)
+    }
+
+    fn covers(&self, name: &Path) -> bool {
+        NOT_DATA.iter().any(|other| name == Path::new(other))
+            || self.0.iter().any(|pattern| pattern.matches(&name.to_string_lossy()))
+    }
 }
 
-/// Removes whatever is at `path`, read-only folders included, and follows no link.
-fn remove(path: &Path) -> Result<()> {
-    let removed = match path.symlink_metadata() {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        Ok(found) if found.is_dir() => {
-            for entry in walkdir::WalkDir::new(path).into_iter().flatten().filter(|entry| entry.file_type().is_dir()) {
-                // If this is refused and was needed, the removal says so.
-                let _ = fs::set_permissions(entry.path(), fs::Permissions::from_mode(0o700));
-            }
-            fs::remove_dir_all(path)
-        }
-        _ => fs::remove_file(path),
-    };
-    removed.with_context(|| format!("cannot remove {}", path.display()))
+fn recorded<T: serde::de::DeserializeOwned>(origin: &Origin, key: &str) -> Result<Option<T>> {
+    origin
+        .get(key)
+        .map(|text| serde_json::from_str(text).with_context(|| format!("the manifest's {key} is damaged")))
+        .transpose()
 }
 
-/// Waits until what was written to the volume is on its disk.
-fn flush(volume: &File) -> io::Result<()> {
-    #[cfg(target_os = "linux")]
-    nix::unistd::syncfs(volume)?;
-    volume.sync_all()
+fn names_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name().into())).collect()
 }

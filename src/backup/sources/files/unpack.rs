@@ -3,29 +3,30 @@
 //! An entry must lie in a folder that the archive itself has made, and is never written over an earlier one. So no
 //! path leads through a symbolic link, whatever the link points to.
 
-use std::collections::HashSet;
-use std::fs::{self, File};
-use std::io::Read;
-use std::os::unix::fs::PermissionsExt;
+use std::collections::BTreeMap;
+use std::fs::{self, DirBuilder, OpenOptions};
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Component, Path, PathBuf};
-use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
-use tar::{Archive, Entry, EntryType, Header};
+use tar::EntryType;
 
 use super::NOT_DATA;
+use super::attributes::Attributes;
+use super::tar_format::{self, Entry};
+use crate::backup::codec::BUFFER_BYTES;
+use crate::backup::sources::Ownership;
 
-/// The archive's folders. Their modes and times are set last, since filling and moving them would spoil both.
+/// The archive's folders. They get their modes, ACLs and times last, since filling and moving them would spoil those.
 #[derive(Default)]
-pub struct Folders {
-    names: HashSet<PathBuf>,
-    attributes: Vec<(PathBuf, Attributes)>,
-}
+pub struct Folders(BTreeMap<PathBuf, Attributes>);
 
-struct Attributes {
-    mode: u32,
-    owner: (u32, u32),
-    modified: SystemTime,
+#[derive(Clone, Copy, PartialEq)]
+pub enum Contents {
+    Write,
+    /// Files are created and get their attributes, but stay empty.
+    Discard,
 }
 
 /// Checks every entry, and writes nothing.
@@ -34,50 +35,53 @@ pub fn validate(archive: &mut dyn Read) -> Result<()> {
 }
 
 /// `into` is an empty folder.
-pub fn unpack(archive: &mut dyn Read, into: &Path) -> Result<Folders> {
-    walk(archive, |entry, name| {
-        let path = into.join(name);
-        match entry.header().entry_type() {
-            EntryType::Directory => fs::create_dir(path)?,
-            EntryType::Link => fs::hard_link(into.join(entry.link_name()?.unwrap_or_default()), path)?,
-            _ => drop(entry.unpack(path)?),
+pub fn unpack(archive: &mut dyn Read, into: &Path, ownership: Ownership, contents: Contents) -> Result<Folders> {
+    walk(archive, |entry, content| {
+        let path = into.join(&entry.name);
+        match entry.kind {
+            EntryType::Link => return Ok(fs::hard_link(into.join(&entry.link), path)?),
+            EntryType::Directory => {
+                DirBuilder::new().mode(0o700).create(&path)?;
+                return entry.attributes.set_owner(&path, ownership);
+            }
+            EntryType::Symlink => std::os::unix::fs::symlink(&entry.link, &path)?,
+            _ => {
+                let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path)?;
+                if contents == Contents::Write {
+                    for extent in &entry.extents {
+                        file.seek(SeekFrom::Start(extent.start))?;
+                        crate::backup::tool::copy(&mut content.take(extent.end - extent.start), &mut file)?;
+                    }
+                    file.set_len(entry.size)?;
+                }
+            }
         }
-        Ok(())
+        entry.attributes.apply(&path, ownership)
     })
 }
 
-fn walk(
-    input: &mut dyn Read,
-    mut visit: impl FnMut(&mut Entry<'_, &mut dyn Read>, &Path) -> Result<()>,
-) -> Result<Folders> {
-    let mut archive = Archive::new(input);
-    archive.set_overwrite(false);
-    archive.set_preserve_permissions(true);
-    archive.set_preserve_ownerships(may_set_owners());
-    let mut folders = Folders::default();
-    for entry in archive.entries()? {
-        let mut entry = entry?;
-        let name = entry.path()?.into_owned();
-        let visited = folders.admit(&entry, &name).and_then(|()| visit(&mut entry, &name));
-        visited.with_context(|| format!("cannot restore {}", name.display()))?;
+/// `visit` gets each entry that is safe to unpack, and its stored bytes.
+fn walk(input: &mut dyn Read, mut visit: impl FnMut(&Entry, &mut dyn Read) -> Result<()>) -> Result<Folders> {
+    let (mut input, mut folders) = (BufReader::with_capacity(BUFFER_BYTES, input), Folders::default());
+    while let Some(entry) = Entry::read_header(&mut input)? {
+        let mut content = input.by_ref().take(entry.stored_bytes());
+        let visited = folders.admit(&entry).and_then(|()| visit(&entry, &mut content));
+        visited.with_context(|| format!("cannot restore {}", entry.name.display()))?;
+        io::copy(&mut content, &mut io::sink())?;
+        ensure!(content.limit() == 0, "the archive ends early");
+        tar_format::skip_padding(&mut input, entry.stored_bytes())?;
     }
     Ok(folders)
 }
 
 impl Folders {
-    fn admit(&mut self, entry: &Entry<'_, &mut dyn Read>, name: &Path) -> Result<()> {
+    fn admit(&mut self, Entry { name, kind, link, attributes, .. }: &Entry) -> Result<()> {
         ensure!(self.contain(name), "its path leads outside the archive's own folders");
         ensure!(!NOT_DATA.iter().any(|other| name == Path::new(other)), "its name is reserved");
-        match entry.header().entry_type() {
+        match kind {
             EntryType::Regular | EntryType::Symlink => {}
-            EntryType::Link => {
-                let is_inside = entry.link_name()?.is_some_and(|first| self.contain(&first));
-                ensure!(is_inside, "it is a hard link to outside the archive's own folders");
-            }
-            EntryType::Directory => {
-                self.names.insert(name.to_owned());
-                self.attributes.push((name.to_owned(), Attributes::of(entry.header())?));
-            }
+            EntryType::Link => ensure!(self.contain(link), "it is a hard link to outside the archive's own folders"),
+            EntryType::Directory => drop(self.0.insert(name.clone(), attributes.clone())),
             other => bail!("it is of the type {other:?}, which a backup never holds"),
         }
         Ok(())
@@ -85,38 +89,16 @@ impl Folders {
 
     fn contain(&self, name: &Path) -> bool {
         name.components().all(|part| matches!(part, Component::Normal(_)))
-            && name.parent().is_some_and(|parent| parent.as_os_str().is_empty() || self.names.contains(parent))
+            && name.parent().is_some_and(|parent| parent.as_os_str().is_empty() || self.0.contains_key(parent))
     }
 
     /// Gives the folders, now under `root`, their attributes: the innermost first, while it can still be reached.
-    pub fn settle(&self, root: &Path) -> Result<()> {
-        for (name, attributes) in self.attributes.iter().rev() {
-            attributes.put_on(&root.join(name)).with_context(|| format!("cannot restore {}", name.display()))?;
+    pub fn apply_attributes(&self, root: &Path, ownership: Ownership) -> Result<()> {
+        for (name, attributes) in self.0.iter().rev() {
+            attributes
+                .apply(&root.join(name), ownership)
+                .with_context(|| format!("cannot restore {}", name.display()))?;
         }
         Ok(())
     }
-}
-
-impl Attributes {
-    fn of(header: &Header) -> Result<Attributes> {
-        let modified = SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(header.mtime()?));
-        Ok(Attributes {
-            mode: header.mode()?,
-            owner: (header.uid()?.try_into()?, header.gid()?.try_into()?),
-            modified: modified.unwrap_or(SystemTime::UNIX_EPOCH),
-        })
-    }
-
-    fn put_on(&self, path: &Path) -> Result<()> {
-        let folder = File::open(path)?;
-        folder.set_modified(self.modified)?;
-        if may_set_owners() {
-            std::os::unix::fs::fchown(&folder, Some(self.owner.0), Some(self.owner.1))?;
-        }
-        Ok(folder.set_permissions(fs::Permissions::from_mode(self.mode))?)
-    }
-}
-
-fn may_set_owners() -> bool {
-    nix::unistd::geteuid().is_root()
 }

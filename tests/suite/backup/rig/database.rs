@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::servers::{PASSWORD, mariadb_client, mariadb_port, postgres_port};
-use super::unique;
+use super::{unique, with};
 use crate::support::programs::{program, run};
 use crate::support::{Process, eventually};
 
@@ -72,6 +72,32 @@ impl Database {
         })
     }
 
+    /// A plan whose one part is this database.
+    pub fn plan(&self) -> Value {
+        self.plan_with(json!({}))
+    }
+
+    pub fn plan_with(&self, fields: Value) -> Value {
+        json!({"parts": {self.kind: with(self.spec(), fields)}})
+    }
+
+    /// Creates a user. In PostgreSQL `rights` are its attributes; in MariaDB, its privileges on this database.
+    pub fn user(&self, rights: &str) -> String {
+        let name = unique("user_");
+        self.on_server(&match self.kind {
+            "postgres" => format!("CREATE ROLE {name} LOGIN {rights} PASSWORD '{PASSWORD}'"),
+            _ => format!("GRANT {rights} ON {}.* TO {name} IDENTIFIED BY '{PASSWORD}'", self.quoted()),
+        });
+        name
+    }
+
+    /// Gives this PostgreSQL database to a new user who may not create databases, and returns its name.
+    pub fn give_to_new_user(&self) -> String {
+        let owner = self.user("");
+        self.on_server(&format!("ALTER DATABASE {} OWNER TO {owner}", self.quoted()));
+        owner
+    }
+
     #[track_caller]
     pub fn sql(&self, statements: &str) -> String {
         run(&mut self.client(&self.name, statements))
@@ -101,7 +127,9 @@ impl Database {
                     "-h127.0.0.1",
                     &format!("-P{}", self.port),
                     "-uadmin",
+                    "--default-character-set=utf8mb4",
                     "--routines",
+                    "--events",
                     "--hex-blob",
                 ])
                 .args(["--skip-comments", &self.name])
@@ -148,7 +176,7 @@ impl Database {
         mariadb
     }
 
-    fn quoted(&self) -> String {
+    pub fn quoted(&self) -> String {
         format!("{quote}{}{quote}", self.name, quote = if self.kind == "postgres" { '"' } else { '`' })
     }
 }

@@ -1,6 +1,6 @@
 //! Folders to back up, and to compare.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
@@ -39,7 +39,7 @@ pub fn noise(length: usize) -> Vec<u8> {
     bytes
 }
 
-/// Every entry's type, mode, owner, time, link count and content.
+/// Every entry's type, mode, owner, time, extended attributes, link count and content.
 pub fn snapshot(folder: &Path) -> BTreeMap<PathBuf, String> {
     let describe = |entry: walkdir::DirEntry| {
         let found = entry.metadata().unwrap();
@@ -48,7 +48,10 @@ pub fn snapshot(folder: &Path) -> BTreeMap<PathBuf, String> {
             kind if kind.is_symlink() => fs::read_link(entry.path()).unwrap().display().to_string(),
             _ => String::new(),
         };
-        let facts = format!("{:o} {}:{} {} {content}", found.mode(), found.uid(), found.gid(), found.mtime());
+        let value = |name| (xattr::get(entry.path(), &name).unwrap(), name);
+        let attributes: BTreeSet<_> = xattr::list(entry.path()).unwrap().map(value).collect();
+        let facts =
+            format!("{:o} {}:{} {} {attributes:?} {content}", found.mode(), found.uid(), found.gid(), found.mtime());
         (entry.path().strip_prefix(folder).unwrap().to_owned(), facts)
     };
     walkdir::WalkDir::new(folder).min_depth(1).into_iter().map(Result::unwrap).map(describe).collect()

@@ -40,6 +40,15 @@ impl Job {
         self.project.path(name)
     }
 
+    /// A plan whose one part is a folder of the test's own.
+    pub fn files(&self, folder: &str) -> Value {
+        json!({"parts": {"files": {"folder": self.folder(folder)}}})
+    }
+
+    pub fn manifest(&self) -> Value {
+        serde_json::from_slice(&std::fs::read(self.stored("manifest.json")).unwrap()).unwrap()
+    }
+
     pub fn back_up(&self, plan: Value) -> Outcome {
         let steps = kinds(&plan).map(|kind| format!("store {kind}")).chain(["commit".to_owned()]);
         self.run(&plan, steps)
@@ -47,7 +56,8 @@ impl Job {
 
     pub fn restore(&self, plan: Value) -> Outcome {
         let each = |verb: &'static str| kinds(&plan).map(move |kind| format!("{verb} {kind}"));
-        self.run(&plan, ["verify".to_owned()].into_iter().chain(each("inspect")).chain(each("restore")))
+        let releases = each("release").filter(|step| step.ends_with("mysql") || step.ends_with("files"));
+        self.run(&plan, ["verify".to_owned()].into_iter().chain(each("inspect")).chain(each("restore")).chain(releases))
     }
 
     /// Runs the steps until one fails, and returns how the last ended.
@@ -77,6 +87,10 @@ impl Job {
     pub fn cli(&self, verb: &str, flags: &[&str]) -> Outcome {
         self.project.run(&[&["backup", verb, &self.location], flags].concat())
     }
+}
+
+pub fn overwriting(plan: Value) -> Value {
+    with(plan, json!({"overwrite": true}))
 }
 
 fn kinds(plan: &Value) -> impl Iterator<Item = &String> {

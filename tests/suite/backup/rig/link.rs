@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread;
 use std::time::Duration;
 
+use parking_lot::Mutex;
+
 use crate::support::eventually;
 
 const FULL: &str = "HTTP/1.1 507 Insufficient Storage\r\nConnection: close\r\n\r\n\
@@ -18,6 +20,8 @@ pub enum Fault {
     Cut,
     /// Nothing moves until [`Link::resume`].
     Stall,
+    /// The one connection that passes the mark hangs for good.
+    Hang,
     /// One bit changes on its way.
     Flip,
     /// Every request is answered as a full S3 store would, from then on.
@@ -35,13 +39,21 @@ struct State {
     /// In both directions together.
     carried: AtomicUsize,
     resumed: AtomicBool,
+    /// All that went through, in both directions.
+    heard: Mutex<Vec<u8>>,
 }
 
 impl Link {
     /// `fault` sets in once `after` bytes have gone through.
     pub fn to(server_port: u16, fault: Fault, after: usize) -> Link {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let state = Arc::new(State { fault, after, carried: AtomicUsize::new(0), resumed: AtomicBool::new(false) });
+        let state = Arc::new(State {
+            fault,
+            after,
+            carried: AtomicUsize::new(0),
+            resumed: AtomicBool::new(false),
+            heard: Mutex::default(),
+        });
         let link = Link { port: listener.local_addr().unwrap().port(), state: state.clone() };
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
@@ -64,6 +76,15 @@ impl Link {
         eventually("the link's fault sets in", || self.state.carried.load(SeqCst) > self.state.after);
     }
 
+    /// A link with no fault.
+    pub fn listening_to(server_port: u16) -> Link {
+        Link::to(server_port, Fault::Cut, usize::MAX)
+    }
+
+    pub fn heard(&self) -> String {
+        String::from_utf8_lossy(&self.state.heard.lock()).into_owned()
+    }
+
     pub fn resume(&self) {
         self.state.resumed.store(true, SeqCst);
     }
@@ -80,6 +101,7 @@ impl State {
         let mut buffer = vec![0; 16 << 10];
         while let count @ 1.. = from.read(&mut buffer)? {
             let before = self.carried.fetch_add(count, SeqCst);
+            self.heard.lock().extend(&buffer[..count]);
             match self.fault {
                 _ if before + count <= self.after => {}
                 Fault::Cut => break,
@@ -88,7 +110,8 @@ impl State {
                     let _ = io::copy(&mut from, &mut io::sink());
                     return from.write_all(FULL.as_bytes());
                 }
-                Fault::Stall => {
+                Fault::Hang if before > self.after => {}
+                Fault::Stall | Fault::Hang => {
                     while !self.resumed.load(SeqCst) {
                         thread::sleep(Duration::from_millis(20));
                     }

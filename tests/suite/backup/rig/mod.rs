@@ -12,7 +12,7 @@ mod site;
 pub use crate::support::programs::{program, run};
 pub use database::Database;
 pub use files::{digest, fill, flip_a_byte, noise, snapshot};
-pub use job::Job;
+pub use job::{Job, overwriting};
 pub use link::{Fault, Link};
 pub use servers::{S3_SECRET, s3_port};
 pub use site::{BACKUPS, RESTORES, SCHEDULES, Site, install_crds};
@@ -39,6 +39,6 @@ pub fn with(mut base: serde_json::Value, patch: serde_json::Value) -> serde_json
     base
 }
 
-fn unique(prefix: &str) -> String {
+pub fn unique(prefix: &str) -> String {
     format!("{prefix}{:08x}", rand::random::<u32>())
 }

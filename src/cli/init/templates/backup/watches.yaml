@@ -18,3 +18,4 @@
   kind: BackupSchedule
   role: understudy.backup.backup_schedule
   manageStatus: false
+  finalizer: {name: understudy.dev/backup-schedule, role: understudy.backup.backup_schedule}

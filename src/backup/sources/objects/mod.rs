@@ -1,24 +1,27 @@
 //! Kubernetes objects of the Job's namespace, as a `List` that `kubectl create` takes. The Job's own service account
 //! reads and writes them, so the operator needs no right to any Secret.
 
+mod portable;
+
 use std::collections::BTreeMap;
 use std::io::{BufReader, Read, Write};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use kube::api::{DynamicObject, ListParams, ObjectMeta, PostParams, TypeMeta};
+use kube::api::{DeleteParams, DynamicObject, ListParams, PostParams, TypeMeta};
 use kube::core::GroupVersion;
 use kube::discovery::Scope;
 use kube::{Api, Client, ResourceExt};
 use serde::{Deserialize, Serialize};
 
-use super::{Content, HOW_TO_OVERWRITE, Source};
-use crate::backup::block_on;
+use super::{Atomicity, Dumped, HOW_TO_OVERWRITE, Restore, Source, or_undo};
 use crate::backup::manifest::Origin;
+use crate::backup::{block_on, report};
+use portable::portable;
 
 /// Restored first, so that whoever acts on the other objects finds these there and does not generate new ones.
 const FOUNDATIONS: [&str; 3] = ["Secret", "ConfigMap", "ServiceAccount"];
-/// Annotations by which the old cluster bound a claim to its volume.
-const BINDING_PREFIXES: [&str; 3] = ["pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/"];
+/// A controller may write an object between our reading and replacing it.
+const WRITE_ATTEMPTS: usize = 8;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -47,8 +50,16 @@ struct List {
     items: Vec<DynamicObject>,
 }
 
+/// A write that was made, and what undoes it.
+struct Written {
+    api: Api<DynamicObject>,
+    after: DynamicObject,
+    /// `None` if it was created.
+    before: Option<DynamicObject>,
+}
+
 impl Source for Objects {
-    fn dump(&self, output: &mut dyn Write) -> Result<Origin> {
+    fn dump(&self, output: &mut dyn Write) -> Result<Dumped> {
         let client = connect()?;
         let mut found = BTreeMap::new();
         for selection in &self.include {
@@ -59,21 +70,38 @@ impl Source for Objects {
             }
         }
         let origin = Origin::from([("objects".to_owned(), found.len().to_string())]);
+        let is_empty = found
+            .values()
+            .all(|object| object.types.as_ref().is_some_and(|types| portable::is_provided(types, object)));
         let types = TypeMeta { api_version: "v1".to_owned(), kind: "List".to_owned() };
         output.write_all(&serde_json::to_vec_pretty(&List { types, items: found.into_values().collect() })?)?;
-        Ok(origin)
+        Ok(Dumped { origin, is_empty })
     }
 
-    fn rehearse(&self, from: Content<'_>) -> Result<()> {
-        parse(from.bytes).map(drop)
+    fn rehearse(&self, restore: &Restore<'_>) -> Result<bool> {
+        self.inspect(restore).map(|_| true)
     }
 
-    fn inspect(&self, from: Content<'_>, overwrite: bool) -> Result<()> {
-        self.write_all(from, overwrite, &PostParams { dry_run: true, ..PostParams::default() })
+    fn inspect(&self, restore: &Restore<'_>) -> Result<Atomicity> {
+        self.write_all(restore, &PostParams { dry_run: true, ..PostParams::default() }, &mut Vec::new())?;
+        Ok(Atomicity::Staged)
     }
 
-    fn restore(&self, from: Content<'_>, overwrite: bool) -> Result<()> {
-        self.write_all(from, overwrite, &PostParams::default())
+    fn restore(&self, restore: &Restore<'_>) -> Result<()> {
+        let mut written = Vec::new();
+        let outcome = self.write_all(restore, &PostParams::default(), &mut written);
+        or_undo(outcome, || written.into_iter().rev().try_for_each(|write| block_on(write.undo()).map_err(plain)))
+    }
+}
+
+impl Written {
+    async fn undo(self) -> kube::Result<()> {
+        let name = self.after.name_any();
+        let Some(mut before) = self.before else {
+            return self.api.delete(&name, &DeleteParams::background()).await.map(drop);
+        };
+        before.metadata.resource_version = self.api.get(&name).await?.metadata.resource_version;
+        self.api.replace(&name, &PostParams::default(), &before).await.map(drop)
     }
 }
 
@@ -85,16 +113,16 @@ impl Objects {
         Ok(())
     }
 
-    fn write_all(&self, from: Content<'_>, overwrite: bool, options: &PostParams) -> Result<()> {
-        let (client, mut objects) = (connect()?, parse(from.bytes)?);
+    fn write_all(&self, restore: &Restore<'_>, options: &PostParams, written: &mut Vec<Written>) -> Result<()> {
+        let (client, mut objects) = (connect()?, parse(&mut (restore.open)()?)?);
         for kind in &self.kinds {
             ensure!(objects.iter().any(|(types, _)| types.kind == *kind), "the backup holds no {kind}");
         }
         objects.retain(|(types, _)| self.kinds.is_empty() || self.kinds.contains(&types.kind));
-        for (types, object) in objects {
+        for (types, object) in objects.into_iter().filter(|(types, object)| !portable::is_provided(types, object)) {
             let name = format!("{} {}", types.kind, object.name_any());
-            let written = block_on(async { write(&api(&client, &types).await?, object, overwrite, options).await });
-            written.with_context(|| format!("cannot restore {name}"))?;
+            let outcome = block_on(write(&client, &types, portable(object, &types), restore.overwrite, options));
+            written.extend(outcome.with_context(|| format!("cannot restore {name}"))?);
         }
         Ok(())
     }
@@ -132,41 +160,36 @@ async fn api(client: &Client, TypeMeta { api_version, kind }: &TypeMeta) -> Resu
     Ok(Api::default_namespaced_with(client.clone(), &resource))
 }
 
+/// `None` if the object is left as it is.
 async fn write(
-    api: &Api<DynamicObject>,
-    mut object: DynamicObject,
+    client: &Client,
+    types: &TypeMeta,
+    object: DynamicObject,
     overwrite: bool,
     options: &PostParams,
-) -> Result<()> {
-    let name = object.name_any();
-    let Some(present) = api.get_opt(&name).await.map_err(plain)? else {
-        return api.create(options, &object).await.map(drop).map_err(plain);
-    };
-    ensure!(overwrite, "it exists; {HOW_TO_OVERWRITE}");
-    let ObjectMeta { labels, annotations, .. } = object.metadata;
-    object.metadata = ObjectMeta { labels, annotations, ..present.metadata };
-    api.replace(&name, options, &object).await.map(drop).map_err(plain)
-}
-
-/// Without what ties it to one cluster. An owner reference, above all, would get it collected as garbage in another.
-fn portable(DynamicObject { metadata, mut data, .. }: DynamicObject, types: &TypeMeta) -> DynamicObject {
-    let ObjectMeta { name, labels, mut annotations, .. } = metadata;
-    data.as_object_mut().map(|fields| fields.shift_remove("status"));
-    if let Some(spec) = data.get_mut("spec").and_then(|spec| spec.as_object_mut()) {
-        match (types.api_version.as_str(), types.kind.as_str()) {
-            ("v1", "Service") if spec.get("clusterIP").is_some_and(|address| address != "None") => {
-                spec.retain(|field, _| !matches!(field.as_str(), "clusterIP" | "clusterIPs"));
+) -> Result<Option<Written>> {
+    let (api, name) = (api(client, types).await?, object.name_any());
+    let mut attempt = 1;
+    loop {
+        let before = api.get_opt(&name).await.map_err(plain)?;
+        let written = match &before {
+            None => api.create(options, &object).await,
+            Some(present) if overwrite => {
+                api.replace(&name, options, &portable::replacement(types, object.clone(), present)).await
             }
-            ("v1", "PersistentVolumeClaim") => {
-                spec.shift_remove("volumeName");
-                let is_binding = |key: &str| BINDING_PREFIXES.iter().any(|prefix| key.starts_with(prefix));
-                annotations.iter_mut().for_each(|annotations| annotations.retain(|key, _| !is_binding(key)));
+            // Such as the Secret and the account that the restore itself needs.
+            Some(present) if portable(present.clone(), types) == object => return Ok(None),
+            Some(_) => {
+                ensure!(portable::may_exist(types, &object), "it exists; {HOW_TO_OVERWRITE}");
+                report::warn(format!("{} {name} exists, and was left as it is", types.kind));
+                return Ok(None);
             }
-            _ => {}
+        };
+        match written {
+            Err(kube::Error::Api(status)) if status.code == 409 && attempt < WRITE_ATTEMPTS => attempt += 1,
+            written => return Ok(Some(Written { after: written.map_err(plain)?, api, before })),
         }
     }
-    let metadata = ObjectMeta { name, labels, annotations, ..ObjectMeta::default() };
-    DynamicObject { types: Some(types.clone()), metadata, data }
 }
 
 /// The server's own words, without the dump of its reply.

@@ -1,0 +1,336 @@
+//! The way back from a restore, kept in the target database so that it outlives a killed Job.
+//!
+//! The old tables and views are renamed. What would still be in the way of the new ones is dropped, once the journal has
+//! its definition: triggers, routines, events, and constraints, whose names belong to the whole database.
+//!
+//! The journal is a table, and its name says how far the restore is. That name changes in the same `RENAME TABLE` as the
+//! old tables', so the two always agree. Every step of undoing can be repeated.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+
+use super::client::{Client, identifier, literal};
+use super::lexer::{Lexer, Mode, Token};
+use super::privileges::Program;
+
+const PREFIX: &str = "understudy_restore_";
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    /// The journal is being written, and nothing else has changed.
+    Saving,
+    /// The old tables have their names, and some of the saved objects may be missing.
+    Clearing,
+    /// The old tables are set aside, and all else is new.
+    Loading,
+    /// The new content is whole.
+    Loaded,
+    /// The old tables are being dropped.
+    Releasing,
+}
+
+/// A row of the journal.
+#[derive(Serialize, Deserialize)]
+enum Record {
+    /// `collation` is `None` if the database did not exist.
+    Restore {
+        uid: String,
+        collation: Option<String>,
+    },
+    Table(Table),
+    /// The statements that create it are in hexadecimal, as they are in the character set that they were written in.
+    Dropped {
+        object: Object,
+        statements: Vec<String>,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+struct Table {
+    name: String,
+    aside: String,
+    is_view: bool,
+}
+
+/// A trigger, routine, event or constraint.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Object {
+    kind: String,
+    name: String,
+    /// Of a constraint.
+    table: Option<String>,
+}
+
+pub struct Journal<'a> {
+    pub client: &'a mut Client,
+    database: &'a str,
+    state: State,
+}
+
+impl State {
+    const ALL: [State; 5] = [State::Saving, State::Clearing, State::Loading, State::Loaded, State::Releasing];
+
+    fn table(self) -> String {
+        format!("{PREFIX}{}", ["saving", "clearing", "loading", "loaded", "releasing"][self as usize])
+    }
+}
+
+impl<'a> Journal<'a> {
+    /// The journal that the database holds, if any.
+    pub fn find(client: &'a mut Client, database: &'a str) -> Result<Option<Journal<'a>>> {
+        let tables = tables_of(client, database)?;
+        let state = State::ALL.into_iter().find(|state| tables.iter().any(|(name, _)| *name == state.table()));
+        let Some(state) = state else { return Ok(None) };
+        client.execute(&format!("USE {}", identifier(database)))?;
+        Ok(Some(Journal { client, database, state }))
+    }
+
+    /// Creates the database if need be, and sets all that it holds aside.
+    pub fn begin(client: &'a mut Client, database: &'a str, uid: &str) -> Result<Journal<'a>> {
+        Journal::find(client, database)?.map(Journal::clean_up).transpose()?;
+        let (name, collation) = (identifier(database), client.collation_of(database)?);
+        client.execute(&format!("CREATE DATABASE IF NOT EXISTS {name}; USE {name}"))?;
+        let mut records = vec![Record::Restore { uid: uid.to_owned(), collation }];
+        for (index, (name, is_view)) in tables_of(client, database)?.into_iter().enumerate() {
+            records.push(Record::Table(Table { name, aside: format!("{PREFIX}old_{index}"), is_view }));
+        }
+        for object in [constraints_of(client, database)?, stored_programs_of(client, database)?].into_iter().flatten() {
+            let statements = object.definition(client).with_context(|| format!("cannot save {}", object.name))?;
+            records.push(Record::Dropped { object, statements: statements.iter().map(hex::encode).collect() });
+        }
+
+        let mut journal = Journal { client, database, state: State::Saving };
+        let table = journal.state.table();
+        journal.client.execute(&format!("CREATE TABLE {table} (id int PRIMARY KEY, record longblob) ENGINE=InnoDB"))?;
+        for (id, record) in records.iter().enumerate() {
+            let record = literal(&serde_json::to_string(record)?);
+            journal.client.execute(&format!("INSERT INTO {table} VALUES ({id}, {record})"))?;
+        }
+        journal.advance(State::Clearing, [])?;
+        // Triggers are created in the order in which they fire, so those that are missing must be the last.
+        for record in records.iter().rev() {
+            if let Record::Dropped { object, .. } = record {
+                object.drop(journal.client)?;
+            }
+        }
+        journal.advance(State::Loading, tables_in(&records).map(|table| (&table.name, &table.aside)))?;
+        Ok(journal)
+    }
+
+    pub fn finish(&mut self) -> Result<()> {
+        self.advance(State::Loaded, [])
+    }
+
+    pub fn is_finished_by(&mut self, restore: &str) -> Result<bool> {
+        let is_ours = |record: &Record| matches!(record, Record::Restore { uid, .. } if uid == restore);
+        Ok(self.state == State::Loaded && self.records()?.iter().any(is_ours))
+    }
+
+    /// Drops the old content if the new is whole, and otherwise puts the old back.
+    pub fn clean_up(mut self) -> Result<()> {
+        if !matches!(self.state, State::Loaded | State::Releasing) {
+            return self.undo();
+        }
+        self.advance(State::Releasing, [])?;
+        for table in tables_in(&self.records()?) {
+            drop_table(self.client, &table.aside, table.is_view)?;
+        }
+        drop_table(self.client, &self.state.table(), false)
+    }
+
+    pub fn undo(mut self) -> Result<()> {
+        let records = self.records()?;
+        match self.state {
+            State::Releasing => bail!("the old tables are already being dropped"),
+            State::Saving | State::Clearing => {}
+            State::Loading | State::Loaded => {
+                self.advance(State::Loading, [])?;
+                stored_programs_of(self.client, self.database)?.iter().try_for_each(|new| new.drop(self.client))?;
+                for (name, is_view) in tables_of(self.client, self.database)? {
+                    if !name.starts_with(PREFIX) {
+                        drop_table(self.client, &name, is_view)?;
+                    }
+                }
+                self.advance(State::Clearing, tables_in(&records).map(|table| (&table.aside, &table.name)))?;
+            }
+        }
+        let present = [constraints_of(self.client, self.database)?, stored_programs_of(self.client, self.database)?];
+        for record in &records {
+            if let Record::Dropped { object, statements } = record
+                && !present.iter().any(|objects| objects.contains(object))
+            {
+                statements.iter().try_for_each(|statement| self.client.send(&hex::decode(statement)?))?;
+                self.client.reset().with_context(|| format!("cannot put back {}", object.name))?;
+            }
+        }
+        match records.first() {
+            Some(Record::Restore { collation: None, .. }) => {
+                return self.client.execute(&format!("DROP DATABASE {}", identifier(self.database)));
+            }
+            Some(Record::Restore { collation: Some(collation), .. }) => {
+                self.client.execute(&format!("ALTER DATABASE COLLATE {}", identifier(collation)))?;
+            }
+            _ => {}
+        }
+        drop_table(self.client, &self.state.table(), false)
+    }
+
+    fn records(&mut self) -> Result<Vec<Record>> {
+        let rows = self.client.table(&format!("SELECT record FROM {} ORDER BY id", self.state.table()))?;
+        rows.iter().map(|[record]| serde_json::from_str(record).context("the restore's journal is damaged")).collect()
+    }
+
+    /// Goes to `state` and renames these tables, all at once.
+    fn advance<'n>(&mut self, state: State, tables: impl IntoIterator<Item = (&'n String, &'n String)>) -> Result<()> {
+        if state != self.state {
+            let rename = |(from, to): (&String, &String)| format!(", {} TO {}", identifier(from), identifier(to));
+            let renames: String = tables.into_iter().map(rename).collect();
+            self.client.execute(&format!("RENAME TABLE {} TO {}{renames}", self.state.table(), state.table()))?;
+            self.state = state;
+        }
+        Ok(())
+    }
+}
+
+impl Object {
+    /// MariaDB knows packages only in its Oracle mode.
+    fn in_its_mode(&self, statement: &str) -> String {
+        let mode = if self.kind.starts_with("PACKAGE") { "ORACLE" } else { "" };
+        format!("SET sql_mode = '{mode}'; {statement}; SET sql_mode = ''")
+    }
+
+    fn drop(&self, client: &mut Client) -> Result<()> {
+        let (kind, name) = (&self.kind, identifier(&self.name));
+        match &self.table {
+            Some(table) => client.execute(&format!("ALTER TABLE {} DROP {kind} {name}", identifier(table))),
+            None => client.execute(&self.in_its_mode(&format!("DROP {kind} IF EXISTS {name}"))),
+        }
+    }
+
+    /// The statements that create it as it is.
+    fn definition(&self, client: &mut Client) -> Result<Vec<Vec<u8>>> {
+        let name = identifier(&self.name);
+        if let Some(table) = self.table.as_deref().map(identifier) {
+            let shown = client.raw_rows(&format!("SHOW CREATE TABLE {table}"))?.concat().pop().unwrap_or_default();
+            let clause = constraint_in(&shown, &self.name).context("its table's definition lacks it")?;
+            let add = [format!("ALTER TABLE {table} ADD ").as_bytes(), clause].concat();
+            // Adding a foreign key builds anew the index that the server once made for it, unless that has been renamed.
+            let rename = format!("RENAME INDEX {name} TO {name}");
+            let keep_index = format!("ALTER TABLE {table} /*M!100502 {rename} */ /*!50700 {rename} */").into_bytes();
+            let has_index =
+                client.rows(&format!("SHOW INDEX FROM {table}"))?.iter().any(|row| row.get(2) == Some(&self.name));
+            return Ok(if has_index { vec![keep_index, add] } else { vec![add] });
+        }
+        let mut row = client.raw_rows(&self.in_its_mode(&format!("SHOW CREATE {} {name}", self.kind)))?.concat();
+        let time_zone = if self.kind == "EVENT" && row.len() > 2 { row.remove(2) } else { b"+00:00".to_vec() };
+        let [_, mode, create, charset, collation, database_collation, ..] = &row[..] else { bail!("it is gone") };
+        anyhow::ensure!(create != b"NULL", "the user may not read its definition");
+        let text = |bytes: &[u8]| format!("'{}'", String::from_utf8_lossy(bytes));
+        let settings = format!(
+            "SET sql_mode = {}, time_zone = {}, character_set_client = {}, collation_connection = {}",
+            text(mode),
+            text(&time_zone),
+            text(charset),
+            text(collation)
+        );
+        Ok(vec![format!("ALTER DATABASE COLLATE {}", text(database_collation)).into(), settings.into(), create.clone()])
+    }
+}
+
+/// The clause `CONSTRAINT name ...` of a `CREATE TABLE`.
+fn constraint_in<'a>(create: &'a [u8], name: &str) -> Option<&'a [u8]> {
+    let tokens: Vec<Token<'_>> = Lexer::new(create, Mode::default()).collect();
+    let start =
+        tokens.windows(2).position(|pair| pair[0].is("CONSTRAINT") && pair[1].name().as_deref() == Some(name))?;
+    let mut depth = 0;
+    let end = tokens[start..].iter().find(|token| {
+        depth += i32::from(token.is("(")) - i32::from(token.is(")"));
+        depth < 0 || (depth == 0 && token.is(","))
+    })?;
+    Some(&create[tokens[start].span.start..end.span.start])
+}
+
+fn tables_in(records: &[Record]) -> impl Iterator<Item = &Table> {
+    records.iter().filter_map(|record| if let Record::Table(table) = record { Some(table) } else { None })
+}
+
+fn drop_table(client: &mut Client, name: &str, is_view: bool) -> Result<()> {
+    client.execute(&format!("DROP {} IF EXISTS {}", if is_view { "VIEW" } else { "TABLE" }, identifier(name)))
+}
+
+/// The names of tables, sequences and views, and whether each is a view.
+fn tables_of(client: &mut Client, database: &str) -> Result<Vec<(String, bool)>> {
+    let query = "SELECT table_name, table_type FROM information_schema.tables WHERE table_schema =";
+    Ok(client
+        .table(&format!("{query} {}", literal(database)))?
+        .into_iter()
+        .map(|[name, kind]| (name, kind == "VIEW"))
+        .collect())
+}
+
+/// The constraints whose names belong to the database, other than those that the server renames with their table.
+fn constraints_of(client: &mut Client, database: &str) -> Result<Vec<Object>> {
+    let found = client.table(&format!(
+        "SELECT constraint_type, constraint_name, table_name FROM information_schema.table_constraints \
+         WHERE constraint_schema = {0} AND table_schema = {0} \
+         AND (constraint_type = 'FOREIGN KEY' OR (constraint_type = 'CHECK' AND version() NOT LIKE '%MariaDB%'))",
+        literal(database)
+    ))?;
+    let is_generated = |[kind, name, table]: &[String; 3]| {
+        name.starts_with(&format!("{table}_{}_", if kind == "CHECK" { "chk" } else { "ibfk" }))
+    };
+    let named = found.into_iter().filter(|row| !is_generated(row));
+    Ok(named.map(|[kind, name, table]| Object { kind, name, table: Some(table) }).collect())
+}
+
+/// The kind, name and definer of each routine, trigger and event, in an order in which they can be created.
+fn stored_program_rows(client: &mut Client, database: &str) -> Result<Vec<[String; 3]>> {
+    let queries = [
+        ("routine_type, routine_name", "routines WHERE routine_schema", "routine_type"),
+        ("'TRIGGER', trigger_name", "triggers WHERE trigger_schema", "action_order"),
+        ("'EVENT', event_name", "events WHERE event_schema", "event_name"),
+    ];
+    let name = literal(database);
+    let query = |(columns, rows, order)| {
+        format!("SELECT {columns}, definer FROM information_schema.{rows} = {name} ORDER BY {order}")
+    };
+    client.table(&queries.map(query).join("; "))
+}
+
+fn stored_programs_of(client: &mut Client, database: &str) -> Result<Vec<Object>> {
+    Ok(stored_program_rows(client, database)?
+        .into_iter()
+        .map(|[kind, name, _]| Object { kind, name, table: None })
+        .collect())
+}
+
+/// What undoing a restore of the database would have to create.
+pub fn programs_of(client: &mut Client, database: &str) -> Result<BTreeSet<Program>> {
+    let program = |[kind, _, definer]: [String; 3]| {
+        let definer = match definer.rsplit_once('@') {
+            Some((user, host)) if !host.is_empty() => format!("{}@{}", identifier(user), identifier(host)),
+            // A role of MariaDB's.
+            _ => identifier(definer.trim_end_matches('@')),
+        };
+        Program { kind, definer }
+    };
+    Ok(stored_program_rows(client, database)?.into_iter().map(program).collect())
+}
+
+/// A foreign key follows its parent table when that is set aside, and would be left pointing at nothing.
+pub fn require_no_outside_references(client: &mut Client, database: &str) -> Result<()> {
+    let found = client.table(&format!(
+        "SELECT constraint_schema, table_name FROM information_schema.referential_constraints \
+         WHERE unique_constraint_schema = {0} AND constraint_schema <> {0} AND referenced_table_name IN \
+           (SELECT table_name FROM information_schema.tables WHERE table_schema = {0}) LIMIT 1",
+        literal(database)
+    ))?;
+    match found.first() {
+        Some([other, table]) => {
+            bail!("the table {other}.{table} has a foreign key into the database {database}; drop that first")
+        }
+        None => Ok(()),
+    }
+}
