@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Times a PostgreSQL backup against `pg_dump | zstd > file`, on pgbench databases of about 100 MB and 1 GB, and
-# measures the peak memory of our own process. Prints a Markdown table. Linux only.
+# Times a PostgreSQL backup against `pg_dump | zstd > file` and a restore against `pg_restore`, on pgbench databases of
+# about 100 MB and 1 GB, and measures the peak memory of our own process. Prints a Markdown table. Linux only.
 #
 #     benches/backup.sh PATH/TO/understudy [ROUNDS]
 #
@@ -29,41 +29,62 @@ start_server() {
 }
 
 prepare() {
-  [[ ! -e $data/$PGDATABASE.ready ]] || return 0
+  [[ ! -e $data/$PGDATABASE.dump ]] || return 0
   dropdb --if-exists --maintenance-db=postgres "$PGDATABASE"
   createdb --maintenance-db=postgres "$PGDATABASE"
   pgbench --initialize --quiet --scale="$1" 2>/dev/null
-  touch "$data/$PGDATABASE.ready"
+  pg_dump --format=custom --file="$data/unfinished.dump"
+  mv "$data/unfinished.dump" "$data/$PGDATABASE.dump"
 }
 
-baseline() {
+their_backup() {
   pg_dump | zstd --quiet >"$data/out/dump.zst"
 }
 
-# The steps that a Job runs: dump, compress, store, sync and read back; then the manifest.
-# Polling gives the peak of our process alone, where `time` would count pg_dump too.
-ours() {
-  export UNDERSTUDY_PLAN='{
-    "resource": {"namespace": "bench", "name": "bench", "uid": "1"},
-    "location": "'$data'/out/backup", "workFolder": "'$data'/out",
-    "parts": {"postgres": {"host": "'$PGHOST'", "port": '$PGPORT', "user": "bench", "database": "'$PGDATABASE'"}}
-  }'
-  "$understudy" backup job store postgres >/dev/null &
-  local step=$!
-  if [[ ${1-} == --memory ]]; then
-    while grep VmHWM "/proc/$step/status" 2>/dev/null; do sleep 0.01; done | awk 'END { printf "%.0f", $2 / 1024 }'
-  fi
-  wait "$step"
-  "$understudy" backup job commit >/dev/null
+# Of the archive that pg_dump writes by default.
+their_restore() {
+  createdb --maintenance-db=postgres copy
+  pg_restore --dbname=copy "$data/$PGDATABASE.dump"
 }
 
-fresh() {
+# Runs a step of a Job on the database $1. With $peaks set, its peak memory in kB is added to that file.
+# Polling gives the peak of our process alone, where `time` would count pg_dump too.
+step() {
+  UNDERSTUDY_PLAN='{
+    "resource": {"namespace": "bench", "name": "bench", "uid": "1"},
+    "location": "'$data'/out/backup", "workFolder": "'$data'/out",
+    "parts": {"postgres": {"host": "'$PGHOST'", "port": '$PGPORT', "user": "bench", "database": "'$1'"}}
+  }' "$understudy" backup job "${@:2}" >/dev/null &
+  local pid=$!
+  if [[ -n ${peaks-} ]]; then
+    while grep VmHWM "/proc/$pid/status" 2>/dev/null; do sleep 0.01; done | awk 'END { print $2 }' >>"$peaks"
+  fi
+  wait "$pid"
+}
+
+# Dump, compress, store, sync and read back; then the manifest.
+our_backup() {
+  step "$PGDATABASE" store postgres
+  step "$PGDATABASE" commit
+}
+
+our_restore() {
+  step copy verify
+  step copy inspect postgres
+  step copy restore postgres
+}
+
+before_backup() {
   rm -rf "$data/out"
   mkdir "$data/out"
 }
 
+before_restore() {
+  PGOPTIONS=--client-min-messages=warning dropdb --if-exists --maintenance-db=postgres copy
+  psql -Xqc CHECKPOINT
+}
+
 seconds() {
-  fresh
   local start=$EPOCHREALTIME
   "$@"
   awk -v start="$start" -v end="$EPOCHREALTIME" 'BEGIN { print end - start }'
@@ -73,27 +94,34 @@ median() {
   printf '%s\n' "$@" | sort -g | awk '{ all[NR] = $1 } END { print all[int((NR + 1) / 2)] }'
 }
 
+# $1 is backup or restore. A restore reads the backup that was measured last.
 measure() {
   local theirs=() mine=() size peak round
   size=$(psql -XAtc 'SELECT pg_size_pretty(pg_database_size(current_database()))')
-  fresh
   # This run also warms the caches.
-  peak=$(ours --memory)
+  "before_$1"
+  : >"$data/peaks"
+  peaks=$data/peaks "our_$1"
+  peak=$(sort -n "$data/peaks" | tail -n 1)
   for ((round = 0; round < rounds; round++)); do
-    theirs+=("$(seconds baseline)")
-    mine+=("$(seconds ours)")
+    "before_$1"
+    theirs+=("$(seconds "their_$1")")
+    "before_$1"
+    mine+=("$(seconds "our_$1")")
   done
-  (cd "$data/out/backup" && sha256sum --check --quiet SHA256SUMS)
-  awk -v size="$size" -v theirs="$(median "${theirs[@]}")" -v mine="$(median "${mine[@]}")" -v peak="$peak" \
-    'BEGIN { printf "| %s | %.2f s | %.2f s | %.2f | %d MiB |\n", size, theirs, mine, mine / theirs, peak }'
+  awk -v size="$size" -v what="$1" -v theirs="$(median "${theirs[@]}")" -v mine="$(median "${mine[@]}")" -v peak="$peak" \
+    'BEGIN { printf "| %s | %s | %.2f s | %.2f s | %.2f | %.0f MiB |\n", size, what, theirs, mine, mine / theirs, peak / 1024 }'
 }
 
 shopt -s inherit_errexit
 start_server
-echo '| database | pg_dump and zstd | understudy | ratio | our peak memory |'
-echo '|---|---|---|---|---|'
+echo '| database | what | pg_dump and zstd, or pg_restore | understudy | ratio | our peak memory |'
+echo '|---|---|---|---|---|---|'
 for scale in "${scales[@]}"; do
   export PGDATABASE=scale$scale
   prepare "$scale"
-  measure
+  measure backup
+  measure restore
+  (($(psql -XAtc 'SELECT count(*) FROM pgbench_accounts' copy) == scale * 100000))
+  before_restore
 done
