@@ -86,6 +86,7 @@ async fn record(session: &Session, args: &Args) -> Result<Map, Error> {
             .into_iter()
             .collect(),
     );
+    session.caveats.note_unrepeatable("recorded an Event");
     let verb = if before.is_some() { Verb::MergePatch } else { Verb::Create };
     let after = session.write(Write::new(&object, verb, event)).await?.object;
     Ok(map! { "changed" => before.as_ref() != Some(&after), "result" => after })

@@ -56,6 +56,10 @@ const PARAMS: &[Param] = &[
 async fn run(call: &Call<'_>) -> Result<Outcome, Failure> {
     let mut body = call.args.all().clone();
     body.remove("address");
+    let gauge = &body["gauge"];
+    if gauge.is_null() || ["increment", "decrement", "add", "subtract"].iter().any(|step| gauge[step].is_truthy()) {
+        call.scope.caveats().note_unrepeatable("added to a metric");
+    }
     let recorded = match (call.args.text("address"), &call.services.metrics) {
         (OWN_ADDRESS, Some(registry)) => record_metric(registry, &body.into()).map_err(|message| (400, message)),
         (OWN_ADDRESS, None) => return Err(Failure::new("there is no operator to keep the metric: give an address")),
