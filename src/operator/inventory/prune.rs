@@ -86,7 +86,7 @@ impl Inventory {
                 other => other,
             };
             let outcome = match entry.ties.is_claimed {
-                true => self.withdraw_claim(cluster, &object, &entry).await,
+                true => self.withdraw_claim(cluster, &object, &entry, run.journal).await,
                 false => self.delete_if(cluster, &object, &entry, judge, done).await.map(drop),
             };
             first_error = first_error.and(outcome);
@@ -110,8 +110,17 @@ impl Inventory {
         generation == Some(run.generation)
     }
 
-    async fn withdraw_claim(&self, cluster: &Cluster, object: &ObjectRef, entry: &Entry) -> Result<(), Error> {
+    async fn withdraw_claim(
+        &self,
+        cluster: &Cluster,
+        object: &ObjectRef,
+        entry: &Entry,
+        journal: &Journal,
+    ) -> Result<(), Error> {
         if let Some(live) = self.fetch(cluster, object, entry).await? {
+            if journal.has_used(object, &live) {
+                return Ok(());
+            }
             patch(cluster, object, marks::withdraw_claim(&live, &self.owner)).await?;
         }
         self.forget(object);

@@ -20,7 +20,7 @@ fn no_run_follows_one_that_may_not_be_repeatable() {
         ),
         format!("{{k8s: {{{object}, name: again, state: '{{{{ item }}}}'}}, loop: [present, absent, present]}}"),
         "{shell: 'kubectl -n $NAMESPACE create job a --image=a', changed_when: 1 == 1}".to_owned(),
-        "osdk_metric: {name: runs, counter: {increment: true}}".to_owned(),
+        "osdk_metric: {name: runs, description: Runs, counter: {increment: true}}".to_owned(),
     ] {
         let app = App::new(&format!("{WRITE_CONFIG}- {task}"), "");
         app.ns.create("configmaps", json!({"metadata": {"name": "list", "finalizers": ["a.b/first"]}}));

@@ -80,7 +80,7 @@ impl Trial {
             let label = format!("seed {seed}, step {step}: {resource} {spec:?}");
             if step % 6 == 2 {
                 trial.operator = None;
-                trial.skips_tags = step == 8 && seed % 2 == 0;
+                trial.skips_tags = step == 8 && seed.is_multiple_of(2);
                 trial.forge_marks(random);
                 trial.edit(resource, spec);
                 trial.restart(&label);
