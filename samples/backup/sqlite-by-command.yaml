@@ -9,7 +9,14 @@ spec:
       # Any image with sqlite3 and a shell.
       image: registry.example.com/sqlite
       claim: notes
-      command: [sqlite3, -bail, -readonly, /mnt/data/notes.db, .dump]
+      # Not `.dump`, which exits with 0 when the database is locked or damaged.
+      command:
+        - sh
+        - -ec
+        - |
+          sqlite3 -bail -readonly /mnt/data/notes.db ".timeout 30000" ".backup $TMPDIR/copy.db"
+          test "$(sqlite3 "$TMPDIR/copy.db" 'PRAGMA integrity_check')" = ok
+          cat "$TMPDIR/copy.db"
   destination:
     url: claim://backups
 ---
@@ -25,10 +32,11 @@ spec:
     command:
       image: registry.example.com/sqlite
       claim: notes
-      # It loads into a scratch file first. `.restore` then replaces the database in one transaction.
+      # It checks a scratch file first. `.restore` then replaces the database in one transaction.
       command:
         - sh
         - -ec
         - |
-          sqlite3 -bail "$TMPDIR/new.db"
-          sqlite3 -bail /mnt/data/notes.db ".restore $TMPDIR/new.db"
+          cat >"$TMPDIR/new.db"
+          test "$(sqlite3 "$TMPDIR/new.db" 'PRAGMA integrity_check')" = ok
+          sqlite3 -bail /mnt/data/notes.db ".timeout 30000" ".restore $TMPDIR/new.db"

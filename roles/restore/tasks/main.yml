@@ -41,6 +41,8 @@
       {%- elif not restore_backup %}There is no Backup {{ restore_spec['from'].backup }}
       {%- elif restore_backup.metadata.deletionTimestamp is defined %}The Backup is being deleted
       {%- elif restore_backup_phase == 'Failed' %}The Backup failed, and cannot be restored
+      {%- elif restore_is_above_source | bool -%}
+      The Backup holds only the folder {{ restore_source.path }}, and would replace more of the claim; set `target.files.path`
       {%- endif %}
     job_awaited: >-
       {{ 'the Backup ' ~ restore_backup.metadata.name if restore_backup and restore_backup_phase != 'Succeeded' else '' }}

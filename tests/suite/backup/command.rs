@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::rig::{BACKUPS, Job, RESTORES, Site, overwriting, program, run};
+use super::rig::{BACKUPS, Job, RESTORES, Site, overwriting, program, run, with};
 
 #[test]
 fn the_sample_backs_up_and_restores_a_sqlite_database() {
@@ -11,17 +11,24 @@ fn the_sample_backs_up_and_restores_a_sqlite_database() {
     let file = site.node.claim_folder("notes").join("notes.db");
     let sql = |statements: &str| run(program("sqlite3").arg(&file).arg(statements));
     sql("CREATE TABLE notes (text, picture); INSERT INTO notes VALUES ('Zoë''s', x'00ff')");
+    sql("PRAGMA user_version = 7");
     let before = sql(".dump");
     let sample = serde_yaml::Deserializer::from_str(include_str!("../../../samples/backup/sqlite-by-command.yaml"));
     let [backup, restore] =
         sample.map(|document| Value::deserialize(document).unwrap()).collect::<Vec<_>>().try_into().unwrap();
 
-    site.namespace.create(BACKUPS, backup);
+    site.namespace.create(BACKUPS, backup.clone());
     assert_eq!(site.succeeded(BACKUPS, "notes")["format"], 2);
-    sql("DELETE FROM notes; CREATE TABLE later (n)");
+    sql("DELETE FROM notes; CREATE TABLE later (n); PRAGMA user_version = 8");
     site.namespace.create(RESTORES, restore);
     site.succeeded(RESTORES, "notes-again");
-    assert_eq!(sql(".dump"), before);
+    assert_eq!((sql(".dump"), sql("PRAGMA user_version").trim()), (before, "7"));
+
+    let mut pages = std::fs::read(&file).unwrap();
+    pages[4096..].fill(1);
+    std::fs::write(&file, pages).unwrap();
+    site.namespace.create(BACKUPS, with(backup, json!({"metadata": {"name": "damaged"}})));
+    site.failed(BACKUPS, "damaged", "StepFailed", "sh failed");
 }
 
 #[test]

@@ -99,3 +99,17 @@ fn owners_that_cannot_be_kept_refuse_the_restore_unless_they_are_dropped() {
     assert!(restore_as_another("Drop").status.success());
     assert_eq!(job.project.read("to/latest"), "Hello from format 1.\n");
 }
+
+#[test]
+fn a_backup_that_is_stored_in_the_target_is_never_replaced() {
+    let job = Job::new();
+    job.project.write("data/a", "a");
+    job.back_up(job.files("data")).success();
+    job.project.write("store/other/manifest.json", "{}").write("store/other/SHA256SUMS", "");
+    let stored = snapshot(&job.folder("store/one"));
+    job.restore(overwriting(job.files("store/one"))).failure("the folder is a stored backup");
+    job.restore(overwriting(job.files("store"))).success();
+    assert_eq!(snapshot(&job.folder("store/one")), stored);
+    assert_eq!(job.project.read("store/a"), "a");
+    assert!(!job.project.path("store/other").exists());
+}

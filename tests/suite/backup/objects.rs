@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::rig::{Job, overwriting};
+use super::rig::{Job, RESTORES, Site, overwriting};
 use crate::support::{Namespace, plane};
 
 fn working_in(job: Job, namespace: &Namespace) -> Job {
@@ -47,4 +47,15 @@ fn a_bound_claim_and_the_clusters_own_objects_stay_and_a_stopped_workload_comes_
         assert_eq!(new.get("persistentvolumeclaims", "data").unwrap()["spec"]["volumeName"], "new");
         assert_eq!(new.get("apps/v1/deployments", "web").unwrap()["spec"]["replicas"], 3);
     }
+}
+
+#[test]
+fn a_stored_restore_does_not_run_again() {
+    let (site, new) = (Site::new(), plane().namespace());
+    site.create("Restore", "undo", json!({"from": {"backup": "nightly"}, "target": {"files": {"claim": "data"}}}));
+    let job = working_in(Job::new(), &site.namespace);
+    let include = json!([{"apiVersion": "understudy.dev/v1", "kind": "Restore"}]);
+    job.back_up(json!({"parts": {"objects": {"include": include}}})).success();
+    working_in(job, &new).restore(json!({"parts": {"objects": {}}})).success();
+    assert_eq!(new.get(RESTORES, "undo"), None);
 }

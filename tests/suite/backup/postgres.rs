@@ -168,3 +168,50 @@ fn a_client_of_another_major_version_is_refused_before_it_dumps() {
     let path = format!("{}:{}", job.folder("bin").display(), search_path().display());
     job.env("PATH", &path).back_up(Database::empty("postgres").plan()).failure("the image has pg_dump 99");
 }
+
+#[test]
+fn materialized_views_are_refreshed_and_one_that_cannot_be_does_not_lose_the_backup() {
+    let (job, source) = (Job::new(), Database::empty("postgres"));
+    source.sql(
+        r#"CREATE TABLE t AS SELECT 1 AS n; CREATE FUNCTION top() RETURNS int LANGUAGE plpgsql
+             AS $$ BEGIN RETURN (SELECT max(n) FROM public.t); END $$;
+           CREATE MATERIALIZED VIEW "z; ""é" AS SELECT top(); CREATE MATERIALIZED VIEW a AS TABLE "z; ""é";
+           CREATE MATERIALIZED VIEW broken AS SELECT 1 / n FROM t; CREATE MATERIALIZED VIEW idle AS TABLE t WITH NO DATA;
+           UPDATE t SET n = 0"#,
+    );
+    // From 17 on, a server refreshes with no search path whoever asks.
+    if source.sql("SELECT current_setting('server_version_num')::int < 170000") == "t" {
+        source.sql("CREATE OR REPLACE FUNCTION top() RETURNS int LANGUAGE plpgsql AS $$ BEGIN RETURN (SELECT n FROM t); END $$");
+    }
+    job.back_up(source.plan()).success();
+    for target in [Database::filled("postgres"), Database::absent("postgres")] {
+        job.restore(overwriting(target.plan())).success();
+        let unpopulated =
+            "SELECT string_agg(matviewname, ' ' ORDER BY matviewname) FROM pg_matviews WHERE NOT ispopulated";
+        assert_eq!((&*target.sql("TABLE a"), &*target.sql(unpopulated)), ("0", "broken idle"));
+    }
+    let restored = job.run(&overwriting(source.plan()), ["restore postgres"]).success();
+    assert!(restored.stdout.contains("refreshing them fails: public.broken\""), "{}", restored.stdout);
+}
+
+#[test]
+fn dropping_ownership_opens_no_routine_that_runs_as_its_owner() {
+    let (job, source, target) = (Job::new(), Database::empty("postgres"), Database::empty("postgres"));
+    source.sql("CREATE FUNCTION wipe() RETURNS int SECURITY DEFINER LANGUAGE sql AS 'SELECT 1'");
+    source.sql("REVOKE ALL ON FUNCTION wipe FROM PUBLIC");
+    job.back_up(source.plan()).success();
+    job.restore(target.plan_with(json!({"ownership": "Drop"}))).success();
+    assert_eq!(target.sql("SELECT has_function_privilege('public', 'wipe()', 'EXECUTE')"), "f");
+}
+
+#[test]
+fn a_restore_that_would_empty_an_administrators_publication_is_refused() {
+    let (job, database) = (Job::new(), Database::empty("postgres"));
+    let owner = database.give_to_new_user();
+    database.sql(&format!("SET ROLE {owner}; CREATE TABLE t AS SELECT 1 AS n"));
+    let plan = database.plan_with(json!({"user": owner}));
+    job.back_up(plan.clone()).success();
+    database.sql("SET client_min_messages = error; CREATE PUBLICATION changes FOR TABLE t");
+    job.restore(overwriting(plan)).failure("out of the publication \"changes\"");
+    assert_eq!(database.sql("SELECT tablename FROM pg_publication_tables"), "t");
+}

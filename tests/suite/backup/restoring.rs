@@ -126,3 +126,18 @@ fn what_has_finished_is_final_through_events_and_restarts() {
     });
     assert_eq!((site.jobs_made(), std::fs::read_to_string(note).unwrap().as_str()), (2, "new"));
 }
+
+#[test]
+fn a_folder_does_not_replace_the_claim_that_it_came_from() {
+    let site = Site::new();
+    let claim = site.node.claim_folder("data");
+    fill(&claim);
+    let before = snapshot(&claim);
+    site.back_up("nightly", json!({"source": {"files": {"claim": "data", "path": "uploads"}}}));
+    let restore = |files: Value| json!({"from": {"backup": "nightly"}, "overwrite": true, "target": {"files": files}});
+    site.create("Restore", "whole", restore(json!({"claim": "data"})));
+    site.failed(RESTORES, "whole", "Refused", "set `target.files.path`");
+    assert_eq!(snapshot(&claim), before);
+    site.create("Restore", "folder", restore(json!({"claim": "data", "path": "uploads"})));
+    site.succeeded(RESTORES, "folder");
+}

@@ -9,6 +9,7 @@ mod swap;
 mod tar_format;
 mod unpack;
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -18,7 +19,7 @@ use serde::Deserialize;
 
 use super::{Atomicity, Dumped, HOW_TO_OVERWRITE, Ownership, PARTLY_RESTORED, Restore, Source, or_undo};
 use crate::backup::codec;
-use crate::backup::manifest::Origin;
+use crate::backup::manifest::{MANIFEST, Manifest, Origin, SUMS};
 pub use pack::HOLES_KEY;
 use swap::Swap;
 use unpack::Contents;
@@ -43,7 +44,12 @@ pub struct Files {
 }
 
 /// Which entries, by their paths from the top folder, are no part of a backup.
-struct Exclusions(Vec<glob::Pattern>);
+#[derive(Default)]
+struct Exclusions {
+    patterns: Vec<glob::Pattern>,
+    /// Of a target: the folders of the backups that are stored in it.
+    backups: BTreeSet<PathBuf>,
+}
 
 impl Source for Files {
     fn dump(&self, output: &mut dyn Write) -> Result<Dumped> {
@@ -96,9 +102,10 @@ impl Files {
         let lock = File::open(&self.folder).context("cannot open the claim")?;
         // A file system without locks is no reason to refuse: the roles let one restore run at a time as well.
         ensure!(!matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)), "another restore is using the claim");
-        let is_data = |name: &PathBuf| !Exclusions(Vec::new()).covers(name);
+        let is_data = |name: &PathBuf| !Exclusions::default().covers(name);
         let is_empty = !Swap::at(&self.folder).is_unfinished() && !names_in(&self.folder)?.iter().any(is_data);
         ensure!(overwrite || is_empty, "the claim is not empty; {HOW_TO_OVERWRITE}");
+        ensure!(!is_stored_backup(&self.folder), "the folder is a stored backup");
         nix::unistd::access(&self.folder, nix::unistd::AccessFlags::W_OK).context("cannot write to the claim")?;
         Ok(lock)
     }
@@ -119,7 +126,7 @@ impl Files {
             codec::drain(&mut archive)?;
             let exclude: Vec<String> = recorded(restore.origin, EXCLUDE_KEY)?.unwrap_or_else(|| self.exclude.clone());
             let top = recorded(restore.origin, TOP_KEY)?.filter(|_| contents == Contents::Write);
-            swap.carry_out(restore.uid, &Exclusions::parse(&exclude)?, &folders, top, self.ownership)
+            swap.carry_out(restore.uid, Exclusions::parse(&exclude)?, &folders, top, self.ownership)
         };
         or_undo(replace(), || {
             swap.clean_up()?;
@@ -131,12 +138,13 @@ impl Files {
 impl Exclusions {
     fn parse(patterns: &[String]) -> Result<Exclusions> {
         let parse = |text: &String| glob::Pattern::new(text).with_context(|| format!("cannot exclude {text:?}"));
-        patterns.iter().map(parse).collect::<Result<_>>().map(Exclusions)
+        Ok(Exclusions { patterns: patterns.iter().map(parse).collect::<Result<_>>()?, ..Exclusions::default() })
     }
 
     fn covers(&self, name: &Path) -> bool {
         NOT_DATA.iter().any(|other| name == Path::new(other))
-            || self.0.iter().any(|pattern| pattern.matches(&name.to_string_lossy()))
+            || self.backups.contains(name)
+            || self.patterns.iter().any(|pattern| pattern.matches(&name.to_string_lossy()))
     }
 }
 
@@ -145,6 +153,13 @@ fn recorded<T: serde::de::DeserializeOwned>(origin: &Origin, key: &str) -> Resul
         .get(key)
         .map(|text| serde_json::from_str(text).with_context(|| format!("the manifest's {key} is damaged")))
         .transpose()
+}
+
+fn is_stored_backup(folder: &Path) -> bool {
+    let manifest = folder.join(MANIFEST);
+    folder.join(SUMS).is_file()
+        && manifest.is_file()
+        && fs::read(manifest).is_ok_and(|text| Manifest::parse(&text).is_ok())
 }
 
 fn names_in(folder: &Path) -> io::Result<Vec<PathBuf>> {

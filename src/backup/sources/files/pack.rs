@@ -179,7 +179,7 @@ mod tests {
             let file = File::create(folder.path().join("log")).unwrap();
             file.write_all_at(&vec![1; SIZE as usize], 0).unwrap();
             let write = || offsets.iter().for_each(|offset| file.write_all_at(b"new", *offset).unwrap());
-            assert_eq!(pack(folder.path(), &Exclusions(Vec::new()), &mut Meanwhile(Some(write))).is_ok(), is_accepted);
+            assert_eq!(pack(folder.path(), &Exclusions::default(), &mut Meanwhile(Some(write))).is_ok(), is_accepted);
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Exchanging a folder's entries for those that were unpacked beside them, in a way that can be undone.
 //!
 //! The exchange is a list of renames, which is written to a journal before the first. The journal's name says how far
-//! the restore is, so that another process can undo it or finish it. What the backup excluded is never moved, nor are the
-//! folders that lead to it.
+//! the restore is, so that another process can undo it or finish it. What the backup excluded is never moved, nor is a
+//! stored backup that the archive lacks, nor the folders that lead to either.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use super::attributes::{self, Attributes, set_mode};
 use super::unpack::Folders;
-use super::{Exclusions, STAGING, names_in};
+use super::{Exclusions, STAGING, is_stored_backup, names_in};
 use crate::backup::report;
 use crate::backup::sources::Ownership;
 
@@ -69,13 +69,17 @@ impl<'a> Swap<'a> {
     pub fn carry_out(
         &self,
         uid: &str,
-        exclusions: &Exclusions,
+        mut exclusions: Exclusions,
         folders: &Folders,
         top: Option<Attributes>,
         ownership: Ownership,
     ) -> Result<()> {
         let mut journal = Journal { uid: uid.to_owned(), top, ownership, ..Journal::default() };
-        self.plan(Path::new(""), exclusions, &self.survey(exclusions)?, &mut journal)?;
+        let kept = self.survey(&mut exclusions)?;
+        self.plan(Path::new(""), &exclusions, &kept, &mut journal)?;
+        if let Some(first) = exclusions.backups.first() {
+            report::warn(format!("the backups that are stored in the target, such as {}, were kept", first.display()));
+        }
         let draft = self.staging.join("draft.json");
         fs::write(&draft, serde_json::to_vec(&journal)?)?;
         self.advance("draft.json", SWAPPING)?;
@@ -109,12 +113,16 @@ impl<'a> Swap<'a> {
         Ok(())
     }
 
-    /// Returns the folders that lead to something excluded. Fails if the old entries could not be deleted in the end.
-    fn survey(&self, exclusions: &Exclusions) -> Result<BTreeSet<PathBuf>> {
+    /// Adds the stored backups to `exclusions`, and returns the folders that lead to something excluded. Fails if the old
+    /// entries could not be deleted in the end.
+    fn survey(&self, exclusions: &mut Exclusions) -> Result<BTreeSet<PathBuf>> {
         let (mut kept, mut entries) = (BTreeSet::new(), walkdir::WalkDir::new(self.root).min_depth(1).into_iter());
         while let Some(entry) = entries.next() {
             let entry = entry.context("cannot read what is to be replaced")?;
             let (name, is_folder) = (entry.path().strip_prefix(self.root)?, entry.file_type().is_dir());
+            if is_folder && is_stored_backup(entry.path()) && !is_stored_backup(&self.staging.join("new").join(name)) {
+                exclusions.backups.insert(name.to_owned());
+            }
             if exclusions.covers(name) {
                 kept.extend(name.ancestors().skip(1).map(Path::to_owned));
                 if is_folder {
@@ -152,7 +160,7 @@ impl<'a> Swap<'a> {
         }
         let new = self.root.join(staged(folder));
         for name in if new.exists() { names_in(&new)? } else { Vec::new() }.iter().map(|name| folder.join(name)) {
-            if !kept.contains(&name) {
+            if !kept.contains(&name) && !exclusions.backups.contains(&name) {
                 journal.renames.push((staged(&name).into(), name.into()));
             }
         }

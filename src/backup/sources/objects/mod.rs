@@ -121,6 +121,10 @@ impl Objects {
         objects.retain(|(types, _)| self.kinds.is_empty() || self.kinds.contains(&types.kind));
         for (types, object) in objects.into_iter().filter(|(types, object)| !portable::is_provided(types, object)) {
             let name = format!("{} {}", types.kind, object.name_any());
+            if portable::would_run(&types) {
+                report::warn(format!("{name} was not restored, since it would run again"));
+                continue;
+            }
             let outcome = block_on(write(&client, &types, portable(object, &types), restore.overwrite, options));
             written.extend(outcome.with_context(|| format!("cannot restore {name}"))?);
         }

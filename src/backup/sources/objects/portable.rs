@@ -25,13 +25,22 @@ pub fn portable(DynamicObject { metadata, mut data, .. }: DynamicObject, types: 
         annotations = Some(kept).filter(|kept: &std::collections::BTreeMap<_, _>| !kept.is_empty());
         removed
     };
-    data.as_object_mut().map(|fields| fields.shift_remove("status"));
+    let status = data.as_object_mut().and_then(|fields| fields.shift_remove("status")).unwrap_or_default();
+    let is_end = |condition: &Value| {
+        matches!(condition["type"].as_str(), Some("Complete" | "Failed")) && condition["status"] == "True"
+    };
+    let has_ended = status["conditions"].as_array().is_some_and(|conditions| conditions.iter().any(is_end));
     if let Some(spec) = data.get_mut("spec").and_then(Value::as_object_mut) {
         // A workload that the backup's own hook has stopped is stored as it runs.
         let marks = remove_annotations(&HOOK_PREFIXES);
         let replicas = marks.iter().find(|(key, _)| key.starts_with(HOOK_PREFIXES[0]));
         spec.extend(replicas.and_then(|(_, count)| Some(("replicas".to_owned(), count.parse::<u32>().ok()?.into()))));
-        match (types.api_version.as_str(), types.kind.as_str()) {
+        let kind = (types.api_version.as_str(), types.kind.as_str());
+        if kind == ("batch/v1", "Job") && has_ended {
+            // Without its status it would run again.
+            spec.insert("suspend".to_owned(), true.into());
+        }
+        match kind {
             ("v1", "Service") if spec.get("clusterIP").is_some_and(|address| address != "None") => {
                 spec.retain(|field, _| !matches!(field.as_str(), "clusterIP" | "clusterIPs"));
             }
@@ -57,6 +66,11 @@ pub fn portable(DynamicObject { metadata, mut data, .. }: DynamicObject, types: 
 pub fn is_provided(types: &TypeMeta, object: &DynamicObject) -> bool {
     let name = object.name_any();
     types.api_version == "v1" && types.kind == "ConfigMap" && PROVIDED_CONFIG_MAPS.contains(&name.as_str())
+}
+
+/// Whether creating this object would take a backup or restore one.
+pub fn would_run(types: &TypeMeta) -> bool {
+    types.api_version.starts_with("understudy.dev/") && matches!(types.kind.as_str(), "Backup" | "Restore")
 }
 
 /// Whether an object may exist in a namespace that counts as empty. A claim has to, for files to be restored to it.
@@ -87,4 +101,21 @@ pub fn replacement(types: &TypeMeta, mut stored: DynamicObject, present: &Dynami
 
 fn starts_with_any(key: &str, prefixes: &[&str]) -> bool {
     prefixes.iter().any(|prefix| key.starts_with(prefix))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_job_that_has_ended_is_stored_suspended() {
+        for (condition, suspend) in [("Complete", json!(true)), ("Failed", json!(true)), ("Suspended", Value::Null)] {
+            let status = json!({"conditions": [{"type": condition, "status": "True"}]});
+            let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {}, "spec": {}, "status": status});
+            let job: DynamicObject = serde_json::from_value(job).unwrap();
+            assert_eq!(portable(job.clone(), &job.types.unwrap()).data["spec"]["suspend"], suspend);
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! A dump in PostgreSQL's custom format, read through `pg_restore`: its table of contents, and its SQL.
 
 use std::collections::HashSet;
+use std::fmt::Write as _;
 use std::io::{self, Read, Write};
 use std::process::{ChildStdout, Command};
 
@@ -8,13 +9,17 @@ use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 use tempfile::NamedTempFile;
 
-use super::{SESSION_SETTINGS, major_version};
+use super::{SESSION_SETTINGS, literal, major_version};
 use crate::backup::codec::{self, BUFFER_BYTES};
+use crate::backup::report;
 use crate::backup::sources::{Ownership, Restore};
 use crate::backup::tool::{self, Session, Tool};
 
 /// `pg_restore` 17 and later write this whatever the server, and older servers refuse it.
 const TRANSACTION_TIMEOUT: &[u8] = b"SET transaction_timeout = 0;\n";
+const COMMIT: &[u8] = b"\nCOMMIT;\n";
+/// The entries that fill materialized views, which `refresh.sql` runs.
+const REFRESHES: [&str; 1] = ["MATERIALIZED VIEW DATA "];
 
 pub struct Archive<'a> {
     restore: &'a Restore<'a>,
@@ -101,17 +106,41 @@ impl<'a> Archive<'a> {
     /// sound. If anything ends sooner, the server rolls back.
     pub fn load(&self, session: &mut Session, entries: &[&Entry], commit: bool) -> Result<()> {
         let unknown_line = (major_version(session)? < 17).then_some(TRANSACTION_TIMEOUT);
-        let (mut command, _list) = self.converter(entries.iter().copied())?;
+        let (mut command, _list) = self.converter(entries.iter().copied().filter(|entry| !entry.is(&REFRESHES)))?;
+        let epilogue = self.epilogue()?;
         command.args(commit.then_some("--single-transaction"));
         let mut dump = (self.restore.open)()?;
         session.send(|psql| {
             writeln!(psql, "\\o /dev/null")?;
             let ending = convert(&mut command, &mut dump, |script| copy_all_but_the_end(script, psql, unknown_line))?;
             codec::drain(&mut dump)?;
-            psql.write_all(&ending)?;
+            let end =
+                if commit { ending.windows(COMMIT.len()).rposition(|text| text == COMMIT) } else { Some(ending.len()) };
+            let (body, end) = ending.split_at(end.context("pg_restore's script has no COMMIT")?);
+            [body, epilogue.as_bytes(), end].iter().try_for_each(|text| psql.write_all(text))?;
             Ok(writeln!(psql, "\\o")?)
         })?;
-        session.execute(SESSION_SETTINGS)
+        session.execute(SESSION_SETTINGS)?;
+        let unpopulated = session.ask("SHOW understudy.result")?;
+        if !unpopulated.is_empty() {
+            report::warn(format!(
+                "these materialized views are not populated, as refreshing them fails: {unpopulated}"
+            ));
+        }
+        Ok(())
+    }
+
+    /// What runs after the dump's own SQL. It leaves the views that it could not refresh in `understudy.result`.
+    fn epilogue(&self) -> Result<String> {
+        let mut sql = "\nSET understudy.result = '';\n".to_owned();
+        if self.ownership == Ownership::Drop {
+            writeln!(sql, "DO {};", literal(include_str!("close_definers.sql")))?;
+        }
+        if self.entries.iter().any(|entry| entry.is(&REFRESHES)) {
+            let script = hex::encode(self.script_of(&REFRESHES, &[])?);
+            writeln!(sql, "SET understudy.argument = '{script}'; DO {};", literal(include_str!("refresh.sql")))?;
+        }
+        Ok(sql)
     }
 
     /// A `pg_restore` that prints the SQL of `entries`, and the file that lists them for it.

@@ -18,6 +18,9 @@ const LOCK: &str = "hashtext('understudy restore')";
 /// Another user's `backend_type` is hidden, but only the server's own workers have no user.
 const OTHER_SESSIONS: &str = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() \
     AND pid <> pg_backend_pid() AND usename IS NOT NULL AND coalesce(backend_type, 'client backend') = 'client backend'";
+/// Those that name a table and are not the user's.
+const OTHERS_PUBLICATIONS: &str = "SELECT string_agg(to_json(pubname)::text, ', ') FROM pg_publication \
+    WHERE oid IN (SELECT prpubid FROM pg_publication_rel) AND NOT pg_has_role(pubowner, 'USAGE')";
 /// An upper estimate: a table with its data is two entries, and locks itself, its TOAST table and that one's index.
 const LOCKS_PER_ENTRY: usize = 2;
 
@@ -116,6 +119,13 @@ impl<'a> Restorer<'a> {
             session.ask(&format!("SELECT EXISTS (SELECT FROM ({OBJECTS}) AS objects WHERE is_data)"))? == "f";
         address.require_empty(is_empty, self.restore.overwrite)?;
         address.require_unused(&mut session, OTHER_SESSIONS)?;
+        let publications = session.ask(OTHERS_PUBLICATIONS)?;
+        ensure!(
+            publications.is_empty(),
+            "replacing the tables would take them out of the publication {publications}, to which {} may not add them \
+             again; restore as its owner, or drop it first",
+            address.user
+        );
         let method = self.choose(&mut session, is_empty)?;
         Ok(Some(Target { session, is_empty, method }))
     }
