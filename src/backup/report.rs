@@ -33,6 +33,11 @@ pub fn warn_of(outcome: Result<()>) {
     }
 }
 
+/// `error` followed by the warnings, for a step whose warnings hold even if it fails.
+pub fn with_warnings(error: anyhow::Error) -> anyhow::Error {
+    WARNINGS.lock().iter().fold(error, |error, warning| anyhow::anyhow!("{}; {warning}", describe(&error)))
+}
+
 pub fn mask_variable(name: &str) {
     SECRET_VARIABLES.lock().push(name.to_owned());
 }

@@ -100,13 +100,16 @@ fn a_user_confined_to_its_database_restores_it_and_loses_nothing_by_a_dump_that_
             .replace("CREATE TRIGGER", &format!("CREATE DEFINER={user} TRIGGER"))
             .replace("CREATE EVENT", &format!("CREATE DEFINER={user} EVENT")),
     );
-    broken.sql("CREATE TABLE t (n int CHECK (n > 0)); SET check_constraint_checks = 0; INSERT INTO t VALUES (0)");
+    let other = plainly_named();
+    other.sql("CREATE SEQUENCE gone_numbers");
+    broken.sql(&format!("CREATE TABLE t (n int DEFAULT nextval({}.gone_numbers))", other.quoted()));
     let (before, plan) = (database.contents(), overwriting(database.plan_with(json!({"user": user}))));
     good.back_up(plan.clone()).success();
     bad.back_up(broken.plan()).success();
+    other.destroy();
 
     bad.restore(overwriting(database.plan())).failure("the dump does not load");
-    bad.restore(plan.clone()).failure("CONSTRAINT");
+    bad.restore(plan.clone()).failure("gone_numbers");
     assert_eq!(database.contents(), before);
     database.sql("DELETE FROM parents WHERE id <> 100; CREATE TABLE later (n int)");
     good.restore(plan).success();
@@ -130,4 +133,111 @@ fn a_restore_that_was_killed_or_is_not_yet_released_can_be_undone() {
     Job::new().back_up(target.plan()).failure("holds a restore that did not finish");
     job.run(&plan, ["undo mysql"]).success();
     assert_eq!(target.contents(), before);
+}
+
+/// The trigger `stale` needs the column `a.extra`.
+const TRIGGERS: &str = "
+    CREATE TABLE a (n int, extra int); CREATE TABLE b (n int);
+    CREATE TRIGGER stale BEFORE INSERT ON a FOR EACH ROW SET NEW.extra = 1;
+    CREATE TRIGGER sound BEFORE INSERT ON a FOR EACH ROW SET NEW.N = 1;
+    CREATE EVENT tidy ON SCHEDULE EVERY 1 DAY STARTS '2037-01-01' DO DELETE FROM b";
+
+#[test]
+fn a_trigger_that_names_a_dropped_column_fails_a_backup_and_refuses_a_restore() {
+    let (job, database) = (Job::new(), plainly_named());
+    database.sql(TRIGGERS);
+    job.back_up(database.plan()).success();
+    database.sql("ALTER TABLE a DROP extra");
+    let (before, plan) = (database.contents(), overwriting(database.plan()));
+    let words = "the trigger stale could not be created again, as the table a has no column extra";
+    Job::new().back_up(database.plan()).failure(words);
+    job.run(&plan, ["verify", "inspect mysql"]).failure(words);
+    assert_eq!(database.contents(), before);
+    database.sql("DROP TRIGGER stale");
+    job.restore(plan).success();
+}
+
+#[test]
+fn an_undo_puts_back_all_that_it_can_and_does_not_block_the_next_restore() {
+    let (job, database) = (Job::new(), plainly_named());
+    database.sql(TRIGGERS);
+    let (before, plan) = (database.contents(), overwriting(database.plan()));
+    job.back_up(database.plan()).success();
+    job.run(&plan, ["verify", "restore mysql"]).success();
+    let aside = database.sql(
+        "SELECT table_name FROM information_schema.columns \
+         WHERE table_schema = database() AND column_name = 'extra' AND table_name <> 'a'",
+    );
+    database.sql(&format!("ALTER TABLE {aside} DROP extra"));
+
+    for steps in [&["undo mysql"][..], &["restore mysql", "undo mysql"]] {
+        job.run(&plan, steps).failure("cannot put back the trigger stale");
+        let programs = database.sql(
+            "SELECT trigger_name FROM information_schema.triggers WHERE trigger_schema = database(); \
+             SELECT event_name FROM information_schema.events WHERE event_schema = database()",
+        );
+        assert_eq!(programs, "sound\ntidy");
+    }
+    job.restore(plan).success();
+    assert_eq!(database.contents(), before);
+}
+
+#[test]
+fn grants_on_routines_outlast_a_restore_and_its_undoing_or_are_reported() {
+    let (job, database) = (Job::new(), plainly_named());
+    let (owner, caller) = (database.user("ALL"), database.user("SELECT"));
+    database.sql(&format!(
+        "CREATE DEFINER={owner} PROCEDURE pé() DO 0; GRANT EXECUTE ON PROCEDURE pé TO {caller} WITH GRANT OPTION"
+    ));
+    let grants = || database.sql(&format!("SHOW GRANTS FOR {caller}"));
+    let (before, plan) = (grants(), overwriting(database.plan()));
+    job.back_up(database.plan()).success();
+    for last in ["undo mysql", "release mysql"] {
+        for step in ["verify", "restore mysql", last] {
+            let outcome = job.run(&plan, [step]);
+            assert_eq!((outcome.code, &outcome.out["warnings"]), (0, &json!(null)), "{}", outcome.stderr);
+            assert_eq!(grants(), before, "{step}");
+        }
+    }
+
+    let confined = job.run(&overwriting(database.plan_with(json!({"user": owner}))), ["restore mysql"]);
+    assert!(confined.stdout.contains("any grants on single routines"), "{}", confined.stderr);
+}
+
+#[test]
+fn events_stay_disabled_until_all_targets_are_restored() {
+    let (job, source, target) = (Job::new(), plainly_named(), plainly_named());
+    let user = source.user("ALL");
+    source.sql(&format!(
+        "SET NAMES latin1, time_zone = '+02:00', sql_mode = 'ANSI_QUOTES';
+         CREATE DEFINER={user} EVENT bill ON SCHEDULE EVERY 1 DAY STARTS '2037-01-01' COMMENT 'daily' DO DO 1;
+         CREATE EVENT paused ON SCHEDULE EVERY 1 DAY STARTS '2037-01-01' DISABLE DO DO 2;
+         ALTER DATABASE COLLATE utf8mb4_bin"
+    ));
+    let events = |database: &Database, columns: &str| {
+        database.sql(&format!(
+            "SELECT {columns} FROM information_schema.events WHERE event_schema = database() ORDER BY event_name"
+        ))
+    };
+    job.back_up(source.plan()).success();
+    job.run(&target.plan(), ["verify", "restore mysql"]).success();
+    assert_eq!(events(&target, "status"), "DISABLED\nDISABLED");
+    job.run(&target.plan(), ["release mysql"]).success();
+    let all = "status, definer, time_zone, starts, sql_mode, character_set_client, event_comment, event_definition, \
+               database_collation, @@collation_database";
+    assert_eq!(events(&target, all), events(&source, all));
+}
+
+#[test]
+fn tables_and_rows_that_were_made_with_checks_off_are_restored() {
+    let (job, source, target) = (Job::new(), Database::empty("mysql"), Database::empty("mysql"));
+    let columns: Vec<String> = (0..80).map(|index| format!("c{index} varchar(50)")).collect();
+    source.sql(&format!(
+        "SET innodb_strict_mode = 0, check_constraint_checks = 0; CREATE TABLE wide ({});
+         CREATE TABLE t (n int CHECK (n > 0), j json); INSERT INTO t VALUES (-1, '{{')",
+        columns.join(", ")
+    ));
+    job.back_up(source.plan()).success();
+    job.restore(target.plan_with(json!({"user": target.user("ALL")}))).success();
+    assert_eq!(target.contents(), source.contents());
 }

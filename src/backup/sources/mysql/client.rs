@@ -56,6 +56,13 @@ impl Client {
         Ok(client)
     }
 
+    /// A session in the server's database, which must exist.
+    pub fn enter(server: &Mysql) -> Result<Client> {
+        let mut client = Client::connect(server)?;
+        client.execute(&format!("USE {}", identifier(&server.address.database)))?;
+        Ok(client)
+    }
+
     /// Waits for the statements sent so far, and then puts the session's settings back.
     pub fn reset(&mut self) -> Result<()> {
         self.execute(SETTINGS)

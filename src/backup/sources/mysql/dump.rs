@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use super::client::{self, Client, identifier, literal};
 use super::journal::Journal;
 use super::rows::{self, Column};
-use super::{Mysql, privileges};
+use super::{Mysql, privileges, triggers};
 use crate::backup::manifest::Origin;
 use crate::backup::sources::{Dumped, PARTLY_RESTORED};
 use crate::backup::tool::Tool;
@@ -37,7 +37,8 @@ pub fn dump(server: &Mysql, output: &mut dyn Write) -> Result<Dumped> {
     let (database, mut snapshot) = (&server.address.database, Client::connect(server)?);
     snapshot.execute(&format!("USE {}", identifier(database)))?;
     privileges::require_for_backup(&mut snapshot, database)?;
-    ensure!(Journal::find(&mut snapshot, database)?.is_none(), "the database {database} {PARTLY_RESTORED}");
+    ensure!(Journal::find(&mut snapshot, server)?.is_none(), "the database {database} {PARTLY_RESTORED}");
+    triggers::require_creatable(&mut snapshot, database)?;
     let tables = tables_of(&mut snapshot, database)?;
     let (in_snapshot, others): (Vec<_>, Vec<_>) = tables.iter().partition(|table| table.is_in_snapshot);
 

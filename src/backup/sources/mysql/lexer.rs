@@ -35,6 +35,15 @@ pub struct Lexer<'a> {
     pub position: usize,
 }
 
+impl Mode {
+    pub fn of(sql_mode: &str) -> Mode {
+        Mode {
+            no_backslash_escapes: sql_mode.contains("NO_BACKSLASH_ESCAPES"),
+            ansi_quotes: sql_mode.contains("ANSI_QUOTES"),
+        }
+    }
+}
+
 impl Token<'_> {
     pub fn is(&self, word: &str) -> bool {
         matches!(self.kind, Kind::Word | Kind::Symbol) && self.bytes.eq_ignore_ascii_case(word.as_bytes())

@@ -11,78 +11,100 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::client::{Client, identifier};
 use super::lexer::{Lexer, Token};
-use super::privileges::Program;
+use super::privileges::{self, Program};
 use super::script::{Script, Statement};
 use crate::backup::sources::Restore;
 
 const OBJECT_KINDS: [&str; 8] = ["TABLE", "VIEW", "SEQUENCE", "TRIGGER", "PROCEDURE", "FUNCTION", "EVENT", "PACKAGE"];
 /// The words after which `a.b` is an object of the database `a`, and not a column of the table `a`.
-const BEFORE_OBJECT: [&str; 10] =
+pub const BEFORE_OBJECT: [&str; 10] =
     ["FROM", "JOIN", "INTO", "UPDATE", "CALL", "REFERENCES", "TABLE", "TRIGGER", "EXISTS", "TRUNCATE"];
 /// An `INSERT` is judged by this many tokens. The rest are values.
 const INSERT_HEAD_TOKENS: usize = 8;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Events {
-    AsDumped,
-    /// For a trial, in which an event that is due must not run.
-    Disabled,
-}
-
-/// Runs the dump in `database`, which exists and holds none of its objects.
-pub fn load(client: &mut Client, database: &str, restore: &Restore<'_>, events: Events) -> Result<()> {
+/// Runs the dump in `database`, which exists and holds none of its objects. Every event is created disabled, since what
+/// one does cannot be undone. Returns the names of those that the dump has as enabled.
+pub fn load(client: &mut Client, database: &str, restore: &Restore<'_>) -> Result<Vec<String>> {
+    privileges::relax_checks(client)?;
     client.execute(&format!("USE {}", identifier(database)))?;
     if let Some(collation) = restore.origin.get("collation") {
         client.execute(&format!("ALTER DATABASE COLLATE {}", identifier(collation)))?;
     }
     // As the dump's preamble assumes.
     client.execute("SET NAMES utf8mb4")?;
-    for_each_statement(database, restore, events, |confined| client.send(&confined.sql))?;
-    client.reset()
+    let mut enabled = Vec::new();
+    for_each_statement(database, restore, |Confined { sql, trigger, is_enabled_event, .. }| {
+        if trigger.is_none() && !is_enabled_event {
+            return client.send(&sql);
+        }
+        // What came before must not pass for this statement's error or rows.
+        client.execute("DO 0")?;
+        if let Some(trigger) = trigger {
+            let created = client.send(&sql).and_then(|()| client.execute("DO 0"));
+            return created.with_context(|| format!("cannot create the trigger {trigger}"));
+        }
+        let before = events_of(client)?;
+        client.send(&sql)?;
+        enabled.extend(events_of(client)?.into_iter().filter(|event| !before.contains(event)));
+        Ok(())
+    })?;
+    client.reset().map(|()| enabled)
+}
+
+/// Of the current database. They are read in hexadecimal, as the dump sets the session's character set.
+fn events_of(client: &mut Client) -> Result<BTreeSet<String>> {
+    let found =
+        client.table("SELECT hex(event_name) FROM information_schema.events WHERE event_schema = database()")?;
+    found.iter().map(|[name]| Ok(String::from_utf8(hex::decode(name)?)?)).collect()
 }
 
 /// Checks every statement, and runs none. Returns what kinds of stored programs the dump has.
 pub fn check(database: &str, restore: &Restore<'_>) -> Result<BTreeSet<Program>> {
     let mut programs = BTreeSet::new();
-    for_each_statement(database, restore, Events::AsDumped, |confined| {
+    for_each_statement(database, restore, |confined| {
         programs.extend(confined.program);
         Ok(())
     })?;
     Ok(programs)
 }
 
+#[derive(Default)]
 struct Confined {
     sql: Vec<u8>,
     program: Option<Program>,
+    /// The name of the trigger that it creates.
+    trigger: Option<String>,
+    /// Whether the dump has it as enabled. In `sql` it is not.
+    is_enabled_event: bool,
 }
 
 fn for_each_statement(
     target: &str,
     restore: &Restore<'_>,
-    events: Events,
     mut visit: impl FnMut(Confined) -> Result<()>,
 ) -> Result<()> {
     let source = restore.origin.get("database").context("the manifest does not name the database")?;
     let mut script = Script::new((restore.open)()?);
     while let Some(statement) = script.next_statement()? {
-        visit(confine(statement, source, target, events)?)?;
+        visit(confine(statement, source, target)?)?;
     }
     Ok(())
 }
 
-fn confine(Statement { mut sql, mode }: Statement, source: &str, target: &str, events: Events) -> Result<Confined> {
+fn confine(Statement { mut sql, mode }: Statement, source: &str, target: &str) -> Result<Confined> {
     let mut lexer = Lexer::new(&sql, mode).significant().peekable();
     let is_insert = lexer.peek().is_some_and(|token| token.is("INSERT"));
     let tokens: Vec<Token<'_>> = lexer.take(if is_insert { INSERT_HEAD_TOKENS } else { usize::MAX }).collect();
     let is = |index: usize, words: &[&str]| tokens.get(index).is_some_and(|token| token.is_any(words));
     let find = |words: &[&str]| tokens.iter().position(|token| token.is_any(words));
     let (mut edits, mut program): (Vec<(Range<usize>, String)>, _) = (Vec::new(), None);
+    let (mut trigger, mut is_enabled_event) = (None, false);
 
     // The positions of the names of what the statement creates, changes or drops.
     let mut subjects = Vec::new();
     if tokens.is_empty() || is(0, &["COMMIT", "UNLOCK"]) {
     } else if is_rocksdb_tuning(&tokens) {
-        return Ok(Confined { sql: b"DO 0".to_vec(), program: None });
+        return Ok(Confined { sql: b"DO 0".to_vec(), ..Confined::default() });
     } else if is(0, &["SET"]) {
         let is_wide = find(&["GLOBAL", "PERSIST", "PERSIST_ONLY", "PASSWORD", "ROLE", "STATEMENT", "SELECT"]).is_some();
         ensure!(!is_wide, "the dump sets something beyond its own session");
@@ -97,12 +119,14 @@ fn confine(Statement { mut sql, mode }: Statement, source: &str, target: &str, e
         subjects.extend((kind + 1..).find(|index| !is(*index, &["BODY", "IF", "NOT", "EXISTS"])));
         if is(kind, &["TRIGGER"]) {
             subjects.extend(find(&["ON"]).map(|index| index + 1));
+            trigger = find(&["BEFORE", "AFTER"]).and_then(|timing| tokens[timing - 1].name());
         }
-        if is(kind, &["EVENT"]) && events == Events::Disabled {
+        if is(kind, &["EVENT"]) {
             let head = &tokens[..find(&["DO"]).unwrap_or_default()];
             edits.extend(
                 head.iter().filter(|token| token.is("ENABLE")).map(|token| (token.span.clone(), "DISABLE".into())),
             );
+            is_enabled_event = !edits.is_empty();
         }
         program = find(&["DEFINER"]).filter(|definer| *definer < kind && is(definer + 1, &["="])).map(|definer| {
             let parts = tokens[definer + 2..kind].iter().take_while(|token| !token.is_any(&["SQL", "AGGREGATE"]));
@@ -143,7 +167,7 @@ fn confine(Statement { mut sql, mode }: Statement, source: &str, target: &str, e
     for (span, text) in edits {
         sql.splice(span, text.bytes());
     }
-    Ok(Confined { sql, program })
+    Ok(Confined { sql, program, trigger, is_enabled_event })
 }
 
 /// Percona's dump program turns on RocksDB's bulk loading by prepared statements, which cannot be checked. They are only
@@ -158,9 +182,9 @@ fn is_rocksdb_tuning(tokens: &[Token<'_>]) -> bool {
 mod tests {
     use super::*;
 
-    fn on_trial(sql: &str) -> Result<String> {
+    fn confined(sql: &str) -> Result<String> {
         let statement = Statement { sql: sql.into(), mode: Default::default() };
-        Ok(String::from_utf8(confine(statement, "shop", "copy", Events::Disabled)?.sql)?)
+        Ok(String::from_utf8(confine(statement, "shop", "copy")?.sql)?)
     }
 
     #[test]
@@ -181,7 +205,7 @@ mod tests {
                 "/*!1 CREATE*/ /*!1 EVENT e DISABLE DO CALL `copy`.p */",
             ),
         ] {
-            assert_eq!(on_trial(dumped).unwrap(), run);
+            assert_eq!(confined(dumped).unwrap(), run);
         }
     }
 
@@ -195,7 +219,7 @@ mod tests {
             "INSERT INTO other.t VALUES (1)",
             "SET GLOBAL a = 1",
         ] {
-            assert!(on_trial(sql).is_err(), "{sql}");
+            assert!(confined(sql).is_err(), "{sql}");
         }
     }
 }

@@ -12,6 +12,7 @@ mod load;
 mod privileges;
 mod rows;
 mod script;
+mod triggers;
 
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -21,6 +22,7 @@ use serde::Deserialize;
 
 use super::database::Address;
 use super::{Atomicity, Dumped, Restore, Source, or_undo};
+use crate::backup::report;
 use client::{Client, identifier, literal};
 use journal::Journal;
 
@@ -57,20 +59,20 @@ impl Source for Mysql {
             if !is_empty {
                 self.prove(&mut client, restore).context("nothing was changed")?;
             }
-            let mut journal = Journal::begin(&mut client, database, restore.uid)?;
-            load::load(journal.client, database, restore, load::Events::AsDumped)?;
-            journal.finish()
+            let mut journal = Journal::begin(&mut client, self, restore.uid)?;
+            let enabled_events = load::load(journal.client, database, restore)?;
+            journal.finish(enabled_events)
         };
-        or_undo(replace(client), || self.clean_up(restore.uid))
+        or_undo(replace(client), || self.clean_up(restore.uid)).map_err(report::with_warnings)
     }
 
     fn can_undo(&self, uid: &str) -> Result<bool> {
         let mut client = self.connect_after_restore()?;
-        Journal::find(&mut client, &self.address.database)?.map_or(Ok(false), |mut journal| journal.is_finished_by(uid))
+        Journal::find(&mut client, self)?.map_or(Ok(false), |mut journal| journal.is_finished_by(uid))
     }
 
     fn undo(&self) -> Result<()> {
-        Journal::find(&mut self.connect_after_restore()?, &self.address.database)?.map_or(Ok(()), Journal::undo)
+        Journal::find(&mut self.connect_after_restore()?, self)?.map_or(Ok(()), Journal::undo)
     }
 
     fn clean_up(&self, _: &str) -> Result<()> {
@@ -78,7 +80,7 @@ impl Source for Mysql {
         if client.collation_of(&trial)?.is_some() {
             client.execute(&format!("DROP DATABASE {trial}"))?;
         }
-        Journal::find(&mut client, &self.address.database)?.map_or(Ok(()), Journal::clean_up)
+        Journal::find(&mut client, self)?.map_or(Ok(()), Journal::clean_up)
     }
 }
 
@@ -107,6 +109,7 @@ impl Mysql {
         self.address.require_unused(&mut client.session, &format!("SELECT {}", count("processlist", "db")))?;
         privileges::require_for_restore(&mut client, database, is_empty)?;
         journal::require_no_outside_references(&mut client, database)?;
+        triggers::require_creatable(&mut client, database)?;
         Ok((client, is_empty))
     }
 
@@ -133,7 +136,7 @@ impl Mysql {
 
     /// `guard` comes from [`Mysql::create_scratch`]. The load has its own session, as an error ends one.
     fn load_on_trial(&self, mut guard: Client, name: &str, restore: &Restore<'_>) -> Result<()> {
-        let loaded = load::load(&mut Client::connect(self)?, name, restore, load::Events::Disabled);
+        let loaded = load::load(&mut Client::connect(self)?, name, restore);
         loaded.and(guard.execute(&format!("DROP DATABASE {}", identifier(name))))
     }
 }

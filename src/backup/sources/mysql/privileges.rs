@@ -63,6 +63,18 @@ pub fn may_create_database(client: &mut Client, name: &str) -> Result<bool> {
     Ok(["CREATE", "DROP", "INSERT", "ALTER"].iter().all(|privilege| grants.allow(privilege, Some(name))))
 }
 
+/// Turns off the checks that existing tables and rows may never have passed, as far as the user may.
+pub fn relax_checks(client: &mut Client) -> Result<()> {
+    if client.rows("SELECT 1 FROM DUAL WHERE version() LIKE '%MariaDB%'")?.len() == 1 {
+        return client.execute("SET innodb_strict_mode = 0, check_constraint_checks = 0");
+    }
+    let grants = Grants::read(client)?;
+    if ["SUPER", "SYSTEM_VARIABLES_ADMIN", "SESSION_VARIABLES_ADMIN"].iter().any(|right| grants.allow(right, None)) {
+        client.execute("SET innodb_strict_mode = 0")?;
+    }
+    Ok(())
+}
+
 /// Requires that the user can create such programs in `database`, by creating an empty one of each. Which privileges that
 /// takes depends on the server's version and on its binary log.
 pub fn require_definers(server: &Mysql, database: &str, programs: &BTreeSet<Program>) -> Result<()> {

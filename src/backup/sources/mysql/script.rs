@@ -76,10 +76,7 @@ impl<R: Read> Script<R> {
             && tokens.next().is_some_and(|token| token.is("sql_mode"))
             && let Some(value) = tokens.nth(1)
         {
-            let modes = String::from_utf8_lossy(value.bytes);
-            let (no_backslash_escapes, ansi_quotes) =
-                (modes.contains("NO_BACKSLASH_ESCAPES"), modes.contains("ANSI_QUOTES"));
-            self.mode = Mode { no_backslash_escapes, ansi_quotes };
+            self.mode = Mode::of(&String::from_utf8_lossy(value.bytes));
         }
     }
 }
