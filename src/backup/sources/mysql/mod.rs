@@ -9,6 +9,7 @@ mod dump;
 mod journal;
 mod lexer;
 mod load;
+mod objects;
 mod privileges;
 mod rows;
 mod script;
@@ -108,7 +109,7 @@ impl Mysql {
         self.address.require_empty(is_empty, overwrite)?;
         self.address.require_unused(&mut client.session, &format!("SELECT {}", count("processlist", "db")))?;
         privileges::require_for_restore(&mut client, database, is_empty)?;
-        journal::require_no_outside_references(&mut client, database)?;
+        objects::require_no_outside_references(&mut client, database)?;
         triggers::require_creatable(&mut client, database)?;
         Ok((client, is_empty))
     }
@@ -116,7 +117,7 @@ impl Mysql {
     /// Fails if the dump would not load, as far as that can be known, or if the old content could not be put back.
     fn prove(&self, client: &mut Client, restore: &Restore<'_>) -> Result<()> {
         let (database, trial) = (&self.address.database, self.address.derived_name("new"));
-        let mut programs: BTreeSet<_> = journal::programs_of(client, database)?;
+        let mut programs: BTreeSet<_> = objects::programs_of(client, database)?;
         if privileges::may_create_database(client, &trial)? {
             self.load_on_trial(self.create_scratch(&trial)?, &trial, restore).context("the dump does not load")?;
         } else {
