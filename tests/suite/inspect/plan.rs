@@ -45,7 +45,8 @@ const ROLE: &str = "
 
 #[test]
 fn a_new_resource_and_then_an_edit_are_shown_and_not_written() {
-    let (namespace, project) = site("prune: true, finalizer: {name: a.b/c, vars: {gone: true}}", ROLE);
+    let (namespace, project) =
+        site("prune: true, requeueOnChange: true, finalizer: {name: a.b/c, vars: {gone: true}}", ROLE);
     let new = plan(&namespace, &project, "{size: 1, password: correct-horse}").success();
     let new = new.says(&format!("+ create Secret {}/login\n  by Login (roles/app/tasks/main.yml:3)", namespace.name));
     let new = new.says("+   password: '********'").says("+   url: db:********").says("+   ownerReferences:");

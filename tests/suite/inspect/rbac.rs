@@ -35,7 +35,8 @@ fn the_operator_does_all_its_work_under_exactly_these_rules() {
     let project = Project::in_namespace(&namespace);
     project.write(
         "watches.yaml",
-        "- {group: $GROUP, version: v1, kind: App, role: app, prune: true, finalizer: {name: a.b/c, vars: {wanted: absent}}}",
+        "- {group: $GROUP, version: v1, kind: App, role: app, prune: true, requeueOnChange: true, \
+         finalizer: {name: a.b/c, vars: {wanted: absent}}}",
     );
     let tasks = "
         - k8s: {template: web.j2}
